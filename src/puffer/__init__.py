@@ -1,0 +1,44 @@
+"""Puffer: a vectorized environment engine and PPO trainer for reinforcement learning.
+
+The public names are those in `__all__`, here and in `puffer.ocean`, `puffer.vector` and
+`puffer.emulation`. Every other module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from puffer.errors import EnvError, UsageError
+
+if TYPE_CHECKING:
+    from puffer import ocean, vector
+    from puffer.base import VecEnv
+    from puffer.vector import make
+
+__version__ = "0.1.0"
+__all__ = [
+    "EnvError",
+    "UsageError",
+    "VecEnv",
+    "make",
+    "ocean",
+    "vector",
+]
+
+# Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
+_HOMES = {
+    "VecEnv": "base",
+    "make": "vector",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'puffer' has no attribute {name!r}")
+    if name not in _HOMES:
+        return import_module(f"puffer.{name}")
+    value = globals()[name] = getattr(import_module(f"puffer.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__"})

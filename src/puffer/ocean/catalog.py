@@ -1,0 +1,47 @@
+"""Finds the built-in envs: each is a folder under ocean/."""
+
+from pathlib import Path
+
+from puffer.errors import suggestion
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# An installed package carries csrc/ and ocean/ with it; a checkout has them at its root.
+ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent.parent
+CSRC = ROOT / "csrc"
+
+
+def names() -> list[str]:
+    """The names of the built-in envs."""
+    folders = (ROOT / "ocean").iterdir()
+    return sorted(folder.name for folder in folders if header(folder.name).is_file())
+
+
+def find(name: str) -> str | None:
+    """The built-in env that `name` means, with or without the prefix `puffer_`."""
+    name = name.removeprefix("puffer_")
+    return name if name in names() else None
+
+
+def require(name: str) -> str:
+    found = find(name)
+    if found is None:
+        raise ValueError(f"unknown env {name!r}; {suggestion(name, names())}")
+    return found
+
+
+def header(name: str) -> Path:
+    return ROOT / "ocean" / name / f"{name}.h"
+
+
+def settings(name: str) -> Path:
+    return header(name).with_suffix(".toml")
+
+
+def library(name: str) -> Path:
+    return _PACKAGE / "ocean" / "lib" / f"{name}.so"
+
+
+def summary(name: str) -> str:
+    """The first line of the env's header."""
+    with header(name).open(encoding="utf-8") as file:
+        return file.readline().removeprefix("//").strip()

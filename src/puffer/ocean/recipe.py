@@ -1,0 +1,116 @@
+"""How the C is compiled. setup.py runs this file on its own, so it imports no other of ours."""
+
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
+_AVX512 = [*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
+# csrc/batch/isa.h tests for the same features at run time.
+ISA_FLAGS: dict[str, list[str]] = {"baseline": []}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    ISA_FLAGS |= {"avx2": _AVX2, "avx512": [*_AVX512, "-mprefer-vector-width=512"]}
+
+_COMMON = ["-std=gnu11", "-O3", "-fPIC", "-Wall", "-fno-math-errno", "-fno-trapping-math"]
+# Without fused multiply-adds an env gives the same bytes on every instruction set.
+ENV_FLAGS = [*_COMMON, "-ffp-contract=off", "-fvisibility=hidden", "-Wdouble-promotion"]
+KERNEL_FLAGS = [*_COMMON, "-ffp-contract=fast", "-Wextra"]
+
+
+class BuildError(ValueError):
+    """The C could not be compiled; the message says why."""
+
+
+def compiler() -> list[str]:
+    """The command that runs the C compiler: $CC, or the first usual one on the PATH."""
+    chosen = shlex.split(os.environ.get("CC", ""))
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    missing = f"the C compiler in $CC ({chosen[0]}) was not found" if chosen else "no C compiler"
+    raise BuildError(
+        f"{missing}. Install one: `sudo apt install build-essential` (Debian, Ubuntu), "
+        "`sudo dnf install gcc` (Fedora) or `xcode-select --install` (macOS)"
+    )
+
+
+def user_flags() -> list[str]:
+    """$CFLAGS, which go last so that they override ours."""
+    return shlex.split(os.environ.get("CFLAGS", ""))
+
+
+def is_stale(target: Path, inputs: Iterable[Path]) -> bool:
+    if not target.exists():
+        return True
+    built = target.stat().st_mtime
+    return any(path.stat().st_mtime > built for path in inputs)
+
+
+def own_sources(header: Path) -> list[Path]:
+    """A header and those that it includes by a relative path, however deeply."""
+    found = [header.resolve()]
+    for path in found:
+        for name in re.findall(rb'^\s*#\s*include\s*"([^"]+)"', path.read_bytes(), re.MULTILINE):
+            included = (path.parent / os.fsdecode(name)).resolve()
+            if included.is_file() and included not in found:
+                found.append(included)
+    return found
+
+
+def env_inputs(header: Path, csrc: Path) -> list[Path]:
+    """Every file that goes into an env's library."""
+    engine = [path for part in ("batch", "driver", "env") for path in (csrc / part).glob("*.[ch]")]
+    return own_sources(header) + sorted(engine)
+
+
+def fingerprint(header: Path) -> int:
+    """A 64-bit hash of an env's code, blind to comments and white space."""
+    code = b"".join(path.read_bytes() for path in own_sources(header))
+    code = re.sub(rb"//[^\n]*|/\*.*?\*/|\\\r?\n|\s", b"", code, flags=re.DOTALL)
+    return int.from_bytes(hashlib.sha256(code).digest()[:8], "little")
+
+
+def compile_kernels(source: Path, folder: Path, force: bool = False) -> list[Path]:
+    """Compile a file under csrc/ once for each instruction set, and return the objects."""
+    csrc = source.parent.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    objects = []
+    for isa, flags in ISA_FLAGS.items():
+        built = folder / f"{source.parent.name}_{source.stem}_{isa}.o"
+        if force or is_stale(built, [source, *csrc.rglob("*.h")]):
+            _run([*KERNEL_FLAGS, *flags, f"-DPF_ISA={isa}", f"-I{csrc}", "-c", source, "-o", built])
+        objects.append(built)
+    return objects
+
+
+def build_env(header: Path, library: Path, csrc: Path, extra_flags: Sequence[str] = ()) -> str:
+    """Compile an env for every instruction set into one library; return what the compiler said."""
+    library.parent.mkdir(parents=True, exist_ok=True)
+    said = ""
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        objects = [Path(scratch, f"{isa}.o") for isa in ISA_FLAGS]
+        for built, (isa, flags) in zip(objects, ISA_FLAGS.items(), strict=True):
+            defines = [f"-DPF_ISA={isa}", f"-DPF_FINGERPRINT={fingerprint(header)}u"]
+            paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
+            source = ["-c", str(csrc / "driver" / "library.c"), "-o", str(built)]
+            said += _run([*ENV_FLAGS, *flags, *defines, *paths, *extra_flags, *source])
+        linked = Path(scratch, library.name)
+        _run(["-dynamiclib" if sys.platform == "darwin" else "-shared", *objects, "-o", linked])
+        linked.replace(library)  # atomic, and a process that has the old one loaded keeps it
+    return said
+
+
+def _run(arguments: Sequence[str | Path]) -> str:
+    command = [*compiler(), *map(str, arguments), *user_flags()]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode != 0:
+        raise BuildError(f"the C compiler failed:\n{result.stderr.strip()}")
+    return result.stderr
