@@ -7,6 +7,7 @@ from pathlib import Path
 from puffer.errors import suggestion
 
 ISAS = ("baseline", "avx2", "avx512")  # in the order of the enum in csrc/batch/isa.h
+MAX_THREADS = 256
 _CGROUP = Path("/sys/fs/cgroup")
 
 

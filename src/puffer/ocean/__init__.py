@@ -1,5 +1,35 @@
 """Ocean: envs written in C, stepped a whole batch at a time."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from puffer.ocean import catalog
 from puffer.ocean.catalog import names
 
-__all__ = ["names"]
+if TYPE_CHECKING:
+    from puffer.ocean.env import OceanEnv
+
+__all__ = ["env_creator", "names"]
+
+
+def env_creator(name: str) -> "Callable[..., OceanEnv]":
+    """A function that makes a built-in env: `env_creator("cartpole")(num_envs=1024)`.
+
+    It takes `num_envs`, `seed`, `threads` and `copy` as `puffer.make` does, and the env's
+    parameters as further keywords.
+    """
+    name = catalog.require(name)
+
+    def create(
+        num_envs: int = 1,
+        *,
+        seed: Any = None,
+        threads: int | None = None,
+        copy: bool = True,
+        **params: Any,
+    ) -> "OceanEnv":
+        from puffer.ocean.env import OceanEnv
+
+        return OceanEnv(name, num_envs, params=params, threads=threads, seed=seed, copy=copy)
+
+    return create

@@ -22,6 +22,8 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 _COMMON = ["-std=gnu11", "-O3", "-fPIC", "-Wall", "-fno-math-errno", "-fno-trapping-math"]
 # Without fused multiply-adds an env gives the same bytes on every instruction set.
 ENV_FLAGS = [*_COMMON, "-ffp-contract=off", "-fvisibility=hidden", "-Wdouble-promotion"]
+# These passes turn an env's selects into branches, which GCC then fails to vectorise.
+_GCC_ENV_FLAGS = ["-fno-thread-jumps", "-fno-tree-pre"]
 KERNEL_FLAGS = [*_COMMON, "-ffp-contract=fast", "-Wextra"]
 
 
@@ -40,6 +42,11 @@ def compiler() -> list[str]:
         f"{missing}. Install one: `sudo apt install build-essential` (Debian, Ubuntu), "
         "`sudo dnf install gcc` (Fedora) or `xcode-select --install` (macOS)"
     )
+
+
+def is_clang() -> bool:
+    version = subprocess.run([*compiler(), "--version"], capture_output=True, check=False)
+    return b"clang" in version.stdout
 
 
 def user_flags() -> list[str]:
@@ -94,6 +101,7 @@ def compile_kernels(source: Path, folder: Path, force: bool = False) -> list[Pat
 def build_env(header: Path, library: Path, csrc: Path, extra_flags: Sequence[str] = ()) -> str:
     """Compile an env for every instruction set into one library; return what the compiler said."""
     library.parent.mkdir(parents=True, exist_ok=True)
+    common = ENV_FLAGS if is_clang() else ENV_FLAGS + _GCC_ENV_FLAGS
     said = ""
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         objects = [Path(scratch, f"{isa}.o") for isa in ISA_FLAGS]
@@ -101,7 +109,7 @@ def build_env(header: Path, library: Path, csrc: Path, extra_flags: Sequence[str
             defines = [f"-DPF_ISA={isa}", f"-DPF_FINGERPRINT={fingerprint(header)}u"]
             paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
             source = ["-c", str(csrc / "driver" / "library.c"), "-o", str(built)]
-            said += _run([*ENV_FLAGS, *flags, *defines, *paths, *extra_flags, *source])
+            said += _run([*common, *flags, *defines, *paths, *extra_flags, *source])
         linked = Path(scratch, library.name)
         _run(["-dynamiclib" if sys.platform == "darwin" else "-shared", *objects, "-o", linked])
         linked.replace(library)  # atomic, and a process that has the old one loaded keeps it

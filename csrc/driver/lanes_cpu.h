@@ -1,0 +1,189 @@
+// The Lanes layout: tiles of 64 envs with one array for each 4-byte word of State. One loop steps
+// a tile's lanes and vectorises; the few lanes whose episode ended are then walked one by one.
+#pragma once
+
+#include "driver/rules.h"
+
+#define PF_BLOCK_ENVS 64
+#define PF_WORDS ((int)(sizeof(State) / 4))
+#define PF_UNROLLED _Pragma("GCC unroll 256")
+_Static_assert(sizeof(State) % 4 == 0, "a Lanes env's State is made of 4-byte fields");
+
+typedef struct {
+    uint32_t words[PF_WORDS][PF_BLOCK_ENVS];
+    int steps[PF_BLOCK_ENVS];
+    float returns[PF_BLOCK_ENVS];
+    pf_stream streams[PF_BLOCK_ENVS]; // side by side, as most envs draw only when they reset
+} pf_tile;
+
+ENV_FN int64_t pf_block_bytes(const Params *params) { return sizeof(pf_tile); }
+
+ENV_FN void pf_load_lane(State *state, const pf_tile *tile, int lane) {
+    PF_UNROLLED
+    for (int word = 0; word < PF_WORDS; word++)
+        pf_copy((uint8_t *)state + 4 * word, &tile->words[word][lane], 4);
+}
+
+ENV_FN void pf_store_lane(const State *state, pf_tile *tile, int lane) {
+    PF_UNROLLED
+    for (int word = 0; word < PF_WORDS; word++)
+        pf_copy(&tile->words[word][lane], (const uint8_t *)state + 4 * word, 4);
+}
+
+ENV_FN void pf_present_lane(const State *state, const Params *params, const pf_batch *batch,
+                            int64_t env) {
+    pf_observe(state, params, 0, batch->observations, env);
+    pf_legal(state, params, 0, batch, env);
+}
+
+ENV_FN void pf_restart_lane(pf_tile *tile, int lane, const Params *params, const pf_batch *batch,
+                            int64_t env) {
+    State state;
+    pf_fill(&state, 0, sizeof state);
+    Rng rng = tile->streams[lane].rng;
+    reset(&state, params, &rng);
+    tile->streams[lane].rng = rng;
+    tile->steps[lane] = 0;
+    tile->returns[lane] = 0.0f;
+    pf_store_lane(&state, tile, lane);
+    pf_present_lane(&state, params, batch, env);
+}
+
+static void pf_reset_envs(const pf_world *world, int64_t num_envs, const uint64_t *seeds,
+                          const uint8_t *mask) {
+    const Params *params = (const Params *)world->params;
+    for (int64_t env = 0; env < num_envs; env++) {
+        if (mask && !mask[env]) continue;
+        pf_tile *tile = (pf_tile *)world->state + env / PF_BLOCK_ENVS;
+        int lane = env % PF_BLOCK_ENVS;
+        if (pf_needs_reset(&tile->streams[lane], tile->steps[lane], seeds, env))
+            pf_restart_lane(tile, lane, params, &world->batch, env);
+        pf_report_no_step(params, &world->batch, env, true);
+        world->batch.masks[env] = 1;
+    }
+}
+
+// A byte for each flag. Being 16 bits wide, it makes the compiler step two vectors of lanes side by
+// side, which hides the latency of each one's long chain of arithmetic.
+typedef uint16_t pf_ending;
+enum { PF_TERMINATED = 1, PF_TRUNCATED = 256 };
+
+ENV_FN void pf_play_lanes(pf_tile *restrict tile, int lanes, const Params *restrict params,
+                          const pf_action *restrict actions, float *restrict rewards,
+                          pf_ending *restrict endings, pf_obs (*restrict features)[PF_BLOCK_ENVS]) {
+    for (int lane = 0; lane < lanes; lane++) { // the hot loop
+        State state;
+        Outcome outcome;
+        pf_obs obs[PF_OBS_SIZE];
+        pf_load_lane(&state, tile, lane);
+        Rng *stored = &tile->streams[lane].rng;
+        Rng rng = {stored->key0, stored->key1, stored->counter};
+        bool terminated =
+            pf_play(&state, params, actions + lane * pf_action_width(params), &outcome, &rng);
+        stored->key1 = rng.key1;
+        stored->counter = rng.counter;
+        pf_store_lane(&state, tile, lane);
+
+        int steps = ++tile->steps[lane];
+        tile->returns[lane] += outcome.reward;
+        rewards[lane] = outcome.reward;
+        endings[lane] =
+            (terminated ? PF_TERMINATED : 0) | (steps >= params->max_steps ? PF_TRUNCATED : 0);
+        pf_observe(&state, params, 0, obs, 0);
+        PF_UNROLLED
+        for (int i = 0; i < PF_OBS_SIZE; i++) features[i][lane] = obs[i];
+    }
+}
+
+// A bit for each of 64 bytes that are 0 or 1. The product gathers 8 of them in its top byte.
+ENV_FN uint64_t pf_lane_bits(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 8; i++) {
+        uint64_t eight;
+        pf_copy(&eight, flags + 8 * i, 8);
+        bits |= (eight * 0x0102040810204080ull >> 56) << 8 * i;
+    }
+    return bits;
+}
+
+// Steps envs `first` to `first + lanes - 1`, and returns a bit for each whose episode ended.
+ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, const pf_batch *batch,
+                             int64_t first) {
+    _Alignas(64) pf_ending endings[PF_BLOCK_ENVS];
+    _Alignas(64) uint8_t ended[PF_BLOCK_ENVS] = {0};
+    _Alignas(64) pf_obs features[PF_OBS_SIZE][PF_BLOCK_ENVS];
+    const pf_action *actions = (const pf_action *)batch->actions + first * pf_action_width(params);
+    pf_play_lanes(tile, lanes, params, actions, batch->rewards + first, endings, features);
+
+    pf_obs *restrict rows = (pf_obs *)batch->observations + first * PF_OBS_SIZE;
+    for (int lane = 0; lane < lanes; lane++) {
+        PF_UNROLLED
+        for (int i = 0; i < PF_OBS_SIZE; i++) rows[lane * PF_OBS_SIZE + i] = features[i][lane];
+    }
+    uint8_t terminals[PF_BLOCK_ENVS], truncations[PF_BLOCK_ENVS];
+    for (int lane = 0; lane < lanes; lane++) {
+        terminals[lane] = (uint8_t)endings[lane];
+        truncations[lane] = (uint8_t)(endings[lane] >> 8);
+        ended[lane] = terminals[lane] | truncations[lane];
+    }
+    pf_copy(batch->terminals + first, terminals, lanes);
+    pf_copy(batch->truncations + first, truncations, lanes);
+    pf_copy(batch->env_resets + first, ended, lanes);
+    pf_fill(batch->masks + first, 1, lanes);
+#ifdef ENV_HAS_LEGAL
+    for (int lane = 0; lane < lanes; lane++) {
+        State state;
+        pf_load_lane(&state, tile, lane);
+        pf_legal(&state, params, 0, batch, first + lane);
+    }
+#endif
+    return pf_lane_bits(ended);
+}
+
+// Puts the held lanes back as they were `before` the step, and returns a bit for each.
+static uint64_t pf_undo_held(pf_tile *tile, const pf_tile *before, int lanes, const Params *params,
+                             const pf_batch *batch, int64_t first, const uint8_t *hold) {
+    uint64_t held = 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        if (!hold[first + lane]) continue;
+        State state;
+        pf_load_lane(&state, before, lane);
+        pf_store_lane(&state, tile, lane);
+        tile->steps[lane] = before->steps[lane];
+        tile->returns[lane] = before->returns[lane];
+        tile->streams[lane] = before->streams[lane];
+        pf_present_lane(&state, params, batch, first + lane);
+        pf_report_no_step(params, batch, first + lane, false);
+        held |= 1ull << lane;
+    }
+    return held;
+}
+
+// `first` is a multiple of 64. The copies keep stores to byte arrays from aliasing the originals.
+static void pf_step_envs(const pf_world *world, int64_t first, int64_t last, const uint8_t *hold) {
+    const pf_batch batch = world->batch;
+    const Params params = *(const Params *)world->params;
+    pf_tile *tile = (pf_tile *)world->state + first / PF_BLOCK_ENVS;
+    for (; first < last; first += PF_BLOCK_ENVS, tile++) {
+        pf_tile before;
+        if (hold) before = *tile;
+        int lanes = last - first < PF_BLOCK_ENVS ? (int)(last - first) : PF_BLOCK_ENVS;
+        uint64_t ended = lanes == PF_BLOCK_ENVS
+                             ? pf_step_tile(tile, PF_BLOCK_ENVS, &params, &batch, first)
+                             : pf_step_tile(tile, lanes, &params, &batch, first);
+        if (hold)
+            ended &= ~pf_undo_held(tile, &before, lanes, (const Params *)world->params,
+                                   &world->batch, first, hold);
+
+        for (; ended; ended &= ended - 1) {
+            int lane = __builtin_ctzll(ended);
+            int64_t env = first + lane;
+            pf_copy((pf_obs *)batch.final_observations + env * PF_OBS_SIZE,
+                    (pf_obs *)batch.observations + env * PF_OBS_SIZE, PF_OBS_SIZE * sizeof(pf_obs));
+            batch.episode_returns[env] = tile->returns[lane];
+            batch.episode_lengths[env] = tile->steps[lane];
+            tile->streams[lane].restarted_itself = 1;
+            pf_restart_lane(tile, lane, &params, &batch, env);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+// The C interface to a built env. Its library exports one pf_env for each instruction set, named
+// pf_env_baseline, pf_env_avx2 and so on.
+#pragma once
+
+#include <stdint.h>
+
+#include "driver/world.h"
+
+enum { PF_MAX_OBS_DIMS = 4, PF_MAX_DISCRETE = 64 };
+
+typedef struct {
+    const char *type; // "int", "float" or "Size"
+    const char *name;
+    double value, low, high;
+    const char *help;
+} pf_param;
+
+// What an env looks like under given parameters.
+typedef struct {
+    int agents;
+    int obs_dims, obs_shape[PF_MAX_OBS_DIMS], obs_is_bytes;
+    int discrete, choices[PF_MAX_DISCRETE], continuous;
+    int has_action_masks;
+    int block_envs; // envs in one block of state; a range of envs starts on a block
+    int64_t block_bytes;
+} pf_shape;
+
+typedef struct {
+    uint64_t fingerprint; // of the env's code
+    int num_params;
+    const pf_param *params; // in the order of Params' fields
+    void (*describe)(const void *params, pf_shape *shape);
+    // Each gets (low, high) pairs: one an observed value, and one a continuous action.
+    void (*ranges)(const void *params, float *observation, float *action);
+    // `seeds`, `mask` and `hold` have an entry for every env, or are null.
+    void (*reset)(const pf_world *world, int64_t num_envs, const uint64_t *seeds,
+                  const uint8_t *mask);
+    void (*step)(const pf_world *world, int64_t first, int64_t last, const uint8_t *hold);
+} pf_env;
+
+// Where part `part` of `parts` begins, when envs are shared out in whole blocks.
+static inline int64_t pf_share_start(int64_t num_envs, int block_envs, int part, int parts) {
+    int64_t blocks = (num_envs + block_envs - 1) / block_envs;
+    int64_t start = blocks * part / parts * block_envs;
+    return start < num_envs ? start : num_envs;
+}

@@ -1,0 +1,21 @@
+// The little of the language that differs between a C compiler and NVRTC, which has no headers.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef int int32_t;
+typedef unsigned int uint32_t;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
+#define ENV_FN static __device__ __forceinline__
+#define pf_copy memcpy
+#define pf_fill memset
+#else
+#include <stdbool.h>
+#include <stdint.h>
+// A call that is not inlined stops the loop over lanes from vectorising.
+#define ENV_FN static inline __attribute__((always_inline))
+#define pf_copy __builtin_memcpy
+#define pf_fill __builtin_memset
+#endif

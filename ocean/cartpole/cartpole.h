@@ -1,0 +1,61 @@
+// Balance a pole on a cart by pushing the cart left or right.
+// Follows Gymnasium's CartPole-v1.
+#include "env.h"
+
+#define ENV_LAYOUT LANES
+#define ENV_OBS_SHAPE 4
+#define ENV_ACTIONS 2 // push left, push right
+#define ENV_MAX_STEPS 500
+#define ENV_PARAMS(P)                                                             \
+    P(float, gravity, 9.8, 0, 100, "m/s^2")                                       \
+    P(float, cart_mass, 1, 0.1, 100, "kg")                                        \
+    P(float, pole_mass, 0.1, 0, 10, "kg")                                         \
+    P(float, half_length, 0.5, 0.1, 10, "from the hinge to the pole's middle, m") \
+    P(float, force, 10, 0, 100, "of a push, N")
+DECLARE_PARAMS();
+
+#define DT 0.02f
+#define MAX_POSITION 2.4f
+#define MAX_ANGLE 0.20943951f // 12 degrees
+
+typedef struct {
+    float position, velocity, angle, spin;
+} State;
+
+ENV_FN void reset(State *cart, const Params *params, Rng *rng) {
+    cart->position = pf_uniform(rng, -0.05f, 0.05f);
+    cart->velocity = pf_uniform(rng, -0.05f, 0.05f);
+    cart->angle = pf_uniform(rng, -0.05f, 0.05f);
+    cart->spin = pf_uniform(rng, -0.05f, 0.05f);
+}
+
+ENV_FN Outcome step(State *cart, const Params *params, int action, Rng *rng) {
+    float per_mass = 1.0f / (params->cart_mass + params->pole_mass);
+    float pole_share = params->pole_mass * per_mass;
+    float lever = pole_share * params->half_length;
+    float sine = pf_sin(cart->angle), cosine = pf_cos(cart->angle);
+
+    float push = params->force * per_mass;
+    float drive = (action == 1 ? push : -push) + lever * pf_square(cart->spin) * sine;
+    float inertia = params->half_length * (4.0f / 3.0f) - lever * pf_square(cosine);
+    float spin_rate = (params->gravity * sine - cosine * drive) / inertia;
+
+    cart->position += DT * cart->velocity;
+    cart->velocity += DT * (drive - lever * spin_rate * cosine);
+    cart->angle += DT * cart->spin;
+    cart->spin += DT * spin_rate;
+    bool fell = (pf_abs(cart->position) > MAX_POSITION) | (pf_abs(cart->angle) > MAX_ANGLE);
+    return (Outcome){.reward = 1.0f, .terminated = fell};
+}
+
+ENV_FN void observe(const State *cart, const Params *params, float *obs) {
+    obs[0] = cart->position;
+    obs[1] = cart->velocity;
+    obs[2] = cart->angle;
+    obs[3] = cart->spin;
+}
+
+ENV_FN Range observation_range(const Params *params, int index) {
+    const float limits[] = {2 * MAX_POSITION, PF_INFINITY, 2 * MAX_ANGLE, PF_INFINITY};
+    return pf_range(-limits[index], limits[index]);
+}

@@ -1,0 +1,50 @@
+// Swing a pendulum up and hold it there with a weak motor.
+// Follows Gymnasium's Pendulum-v1.
+#include "env.h"
+
+#define ENV_LAYOUT LANES
+#define ENV_OBS_SHAPE 3
+#define ENV_CONTINUOUS 1 // torque
+#define ENV_MAX_STEPS 200
+#define ENV_PARAMS(P)                      \
+    P(float, gravity, 10, 0, 100, "m/s^2") \
+    P(float, mass, 1, 0.01, 100, "kg")     \
+    P(float, length, 1, 0.01, 100, "m")
+DECLARE_PARAMS();
+
+#define DT 0.05f
+#define MAX_SPIN 8.0f
+#define MAX_TORQUE 2.0f
+
+typedef struct {
+    float angle, spin; // the angle is 0 upright, and stays from -pi to pi
+} State;
+
+ENV_FN void reset(State *rod, const Params *params, Rng *rng) {
+    rod->angle = pf_uniform(rng, -PF_PI, PF_PI);
+    rod->spin = pf_uniform(rng, -1.0f, 1.0f);
+}
+
+ENV_FN Outcome step(State *rod, const Params *params, const float *action, Rng *rng) {
+    float torque = pf_clamp(action[0], -MAX_TORQUE, MAX_TORQUE);
+    float cost = pf_square(rod->angle) + 0.1f * pf_square(rod->spin) + 0.001f * pf_square(torque);
+    float falling = 1.5f * params->gravity / params->length * pf_sin(rod->angle);
+    float driven = 3.0f / (params->mass * pf_square(params->length)) * torque;
+    rod->spin = pf_clamp(rod->spin + DT * (falling + driven), -MAX_SPIN, MAX_SPIN);
+    rod->angle = pf_wrap_angle(rod->angle + DT * rod->spin);
+    return (Outcome){.reward = -cost, .terminated = false};
+}
+
+ENV_FN void observe(const State *rod, const Params *params, float *obs) {
+    obs[0] = pf_cos(rod->angle);
+    obs[1] = pf_sin(rod->angle);
+    obs[2] = rod->spin;
+}
+
+ENV_FN Range observation_range(const Params *params, int index) {
+    return index < 2 ? pf_range(-1.0f, 1.0f) : pf_range(-MAX_SPIN, MAX_SPIN);
+}
+
+ENV_FN Range action_range(const Params *params, int index) {
+    return pf_range(-MAX_TORQUE, MAX_TORQUE);
+}
