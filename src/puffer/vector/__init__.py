@@ -1,5 +1,6 @@
 """Makes envs of any kind, on any backend."""
 
 from puffer.vector.factory import make
+from puffer.vector.serial import Serial
 
-__all__ = ["make"]
+__all__ = ["Serial", "make"]

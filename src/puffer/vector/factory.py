@@ -1,23 +1,111 @@
 """`puffer.make`: picks the backend for an env."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from puffer.base import VecEnv
+from puffer.emulation.group import Creator
+from puffer.emulation.structure import Options
+from puffer.errors import checked_int, suggestion
 from puffer.ocean import catalog
+from puffer.vector.creators import resolve
+from puffer.vector.serial import Serial
+
+_BACKENDS: dict[str, type[VecEnv] | None] = {"auto": None, "serial": Serial}
 
 
 def make(
     env: Any,
-    num_envs: int = 1,
+    num_envs: int | None = None,
     *,
+    backend: str | type = "auto",
     threads: int | None = None,
     seed: Any = None,
-    env_kwargs: dict[str, Any] | None = None,
+    env_args: Sequence[Any] | None = None,
+    env_kwargs: Any = None,
     copy: bool = True,
+    drop: str | Iterable[Any] | None = None,
+    encoders: Mapping[Any, Any] | None = None,
+    max_agents: int | None = None,
+    action_masks: bool | None = None,
 ) -> VecEnv:
-    """Make `num_envs` envs that step together."""
-    from puffer.ocean.env import OceanEnv
+    """Make `num_envs` envs that step together.
 
-    return OceanEnv(
-        catalog.require(env), num_envs, params=env_kwargs, threads=threads, seed=seed, copy=copy
+    Args:
+        env: An Ocean name, a Gymnasium id, "module:Id", "module:callable", a callable, or a list
+            with a callable for each env. A callable returns a Gymnasium env, a PettingZoo env or a
+            `PufferEnv`, and is given `buf` and `seed` if it has parameters with those names.
+        num_envs: By default 1, or the length of the list.
+        backend: What steps Python envs: a name, or a class from `puffer.vector`.
+        threads: How many threads step an Ocean env.
+        seed: For the first reset, if that is given none. None takes one from the system's entropy.
+        env_args: For the callable. With a list of callables, it may hold a list for each.
+        env_kwargs: For the callable or `gymnasium.make`, or an Ocean env's parameters. It may be
+            a list with a dict for each Python env.
+        copy: Whether results are the caller's to keep. If False they are views that the next step
+            overwrites, even inside a tensor made by `torch.as_tensor`.
+        drop: Observation keys to leave out, with dots between nested keys.
+        encoders: For an observation key or a class of space: a (space, function) pair that gives
+            it a fixed size, a function that returns an array, or a string's size in bytes.
+        max_agents: The rows for each PettingZoo env whose population is open-ended.
+        action_masks: Whether the env gives action masks. By default this is found out.
+    """
+    chosen = _backend_class(backend)
+    if isinstance(env, str) and (name := catalog.find(env)):
+        from puffer.ocean.env import OceanEnv
+
+        _refuse(
+            f"{name} is an Ocean env, which runs in C on `threads` threads",
+            backend=None if chosen in (None, Serial) else backend,
+            env_args=env_args or None,
+            drop=drop,
+            encoders=encoders,
+            max_agents=max_agents,
+            action_masks=action_masks,
+        )
+        if chosen is Serial and threads is None:
+            threads = 1
+        count = 1 if num_envs is None else num_envs
+        return OceanEnv(name, count, params=env_kwargs, threads=threads, seed=seed, copy=copy)
+    options = _options(drop, encoders, max_agents, action_masks)
+    name, creators = resolve(env, num_envs, env_args, env_kwargs)
+    _refuse(f"{name} is a Python env, which runs on `num_workers` processes", threads=threads)
+    return _start(chosen, name, creators, options=options, seed=seed, copy=copy)
+
+
+def _start(
+    backend: type[VecEnv] | None, name: str, creators: Sequence[Creator], **settings: Any
+) -> VecEnv:
+    """Start Python envs on `backend`, or on the one that suits them if that is None."""
+    return Serial(name, creators, **settings)
+
+
+def _backend_class(backend: Any) -> type[VecEnv] | None:
+    if isinstance(backend, str):
+        if backend.lower() not in _BACKENDS:
+            raise ValueError(f"unknown backend {backend!r}; {suggestion(backend, _BACKENDS)}")
+        return _BACKENDS[backend.lower()]
+    if backend is None or backend not in _BACKENDS.values():
+        raise TypeError(f"backend must be a name or a class from puffer.vector, not {backend!r}")
+    return backend
+
+
+def _options(drop: Any, encoders: Any, max_agents: Any, action_masks: Any) -> Options:
+    if drop is not None and not isinstance(drop, Iterable):
+        raise TypeError(f"drop must be a key or a list of keys, not {drop!r}")
+    if encoders is not None and not isinstance(encoders, Mapping):
+        raise TypeError(f"encoders must be a dict from keys to encoders, not {encoders!r}")
+    if action_masks is not None and not isinstance(action_masks, bool):
+        raise TypeError(f"action_masks must be True, False or None, not {action_masks!r}")
+    return Options(
+        (drop,) if isinstance(drop, str) else tuple(drop or ()),
+        dict(encoders or {}),
+        None if max_agents is None else checked_int("max_agents", max_agents, 1, 2**31 - 1),
+        action_masks,
     )
+
+
+def _refuse(reason: str, **arguments: Any) -> None:
+    for argument, value in arguments.items():
+        if value is not None:
+            raise ValueError(f"{argument}={value!r} does not apply: {reason}")
