@@ -19,6 +19,7 @@ recipe = runpy.run_path("src/puffer/ocean/recipe.py")
 C_SOURCES = {
     "puffer._actions": ([], ["csrc/batch/actions.c"]),
     "puffer.ocean._driver": (["csrc/sync/pool.c"], []),
+    "puffer.vector._sync": (["csrc/sync/counter.c", "csrc/sync/lifeline.c"], []),
 }
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*.h"))
 

@@ -6,6 +6,7 @@ import puffer
 
 BACKENDS = {
     "serial": {"backend": "serial"},
+    "multiprocessing": {"backend": "multiprocessing", "num_workers": 2},
 }
 
 

@@ -1,17 +1,26 @@
 """`puffer.make`: picks the backend for an env."""
 
+import contextlib
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from puffer.base import VecEnv
 from puffer.emulation.group import Creator
 from puffer.emulation.structure import Options
-from puffer.errors import checked_int, suggestion
+from puffer.errors import EnvError, checked_int, suggestion
 from puffer.ocean import catalog
+from puffer.vector.auto import choose_workers
 from puffer.vector.creators import resolve
+from puffer.vector.multiprocessing import Multiprocessing
 from puffer.vector.serial import Serial
+from puffer.vector.turns import checked_batch_size
 
-_BACKENDS: dict[str, type[VecEnv] | None] = {"auto": None, "serial": Serial}
+_BACKENDS: dict[str, type[VecEnv] | None] = {
+    "auto": None,
+    "serial": Serial,
+    "multiprocessing": Multiprocessing,
+}
 
 
 def make(
@@ -19,11 +28,16 @@ def make(
     num_envs: int | None = None,
     *,
     backend: str | type = "auto",
+    num_workers: int | None = None,
     threads: int | None = None,
+    batch_size: int | None = None,
+    first_ready: bool = False,
     seed: Any = None,
     env_args: Sequence[Any] | None = None,
     env_kwargs: Any = None,
     copy: bool = True,
+    timeout: float | None = None,
+    on_failure: str = "raise",
     drop: str | Iterable[Any] | None = None,
     encoders: Mapping[Any, Any] | None = None,
     max_agents: int | None = None,
@@ -36,14 +50,22 @@ def make(
             with a callable for each env. A callable returns a Gymnasium env, a PettingZoo env or a
             `PufferEnv`, and is given `buf` and `seed` if it has parameters with those names.
         num_envs: By default 1, or the length of the list.
-        backend: What steps Python envs: a name, or a class from `puffer.vector`.
+        backend: What steps Python envs: a name, or a class from `puffer.vector`. "auto" times a
+            spare env to choose between "serial" and "multiprocessing".
+        num_workers: How many processes step Python envs. By default, one for each usable core.
         threads: How many threads step an Ocean env.
+        batch_size: How many Python envs each `recv` returns, while the others go on stepping.
+        first_ready: Whether `recv` returns the envs that finish first, rather than those whose
+            turn it is. The order is then not reproducible.
         seed: For the first reset, if that is given none. None takes one from the system's entropy.
         env_args: For the callable. With a list of callables, it may hold a list for each.
         env_kwargs: For the callable or `gymnasium.make`, or an Ocean env's parameters. It may be
             a list with a dict for each Python env.
         copy: Whether results are the caller's to keep. If False they are views that the next step
             overwrites, even inside a tensor made by `torch.as_tensor`.
+        timeout: The seconds that one Python env may take over a step or a reset.
+        on_failure: What to do when an env raises, dies or times out: "raise" an EnvError, or
+            "restart" its worker and truncate that worker's episodes.
         drop: Observation keys to leave out, with dots between nested keys.
         encoders: For an observation key or a class of space: a (space, function) pair that gives
             it a fixed size, a function that returns an array, or a string's size in bytes.
@@ -51,12 +73,20 @@ def make(
         action_masks: Whether the env gives action masks. By default this is found out.
     """
     chosen = _backend_class(backend)
+    for_workers = _given(
+        num_workers=num_workers,
+        first_ready=first_ready or None,
+        timeout=timeout,
+        on_failure=None if on_failure == "raise" else on_failure,
+    )
     if isinstance(env, str) and (name := catalog.find(env)):
         from puffer.ocean.env import OceanEnv
 
         _refuse(
             f"{name} is an Ocean env, which runs in C on `threads` threads",
             backend=None if chosen in (None, Serial) else backend,
+            batch_size=None if batch_size == (num_envs or 1) else batch_size,
+            **for_workers,
             env_args=env_args or None,
             drop=drop,
             encoders=encoders,
@@ -70,13 +100,32 @@ def make(
     options = _options(drop, encoders, max_agents, action_masks)
     name, creators = resolve(env, num_envs, env_args, env_kwargs)
     _refuse(f"{name} is a Python env, which runs on `num_workers` processes", threads=threads)
-    return _start(chosen, name, creators, options=options, seed=seed, copy=copy)
+    batch_size = checked_batch_size(batch_size, len(creators))
+    if first_ready and batch_size == len(creators):
+        raise ValueError("first_ready needs a batch_size that is less than num_envs")
+    settings = {"options": options, "seed": seed, "copy": copy, "batch_size": batch_size}
+    return _start(chosen, name, creators, settings, for_workers)
 
 
 def _start(
-    backend: type[VecEnv] | None, name: str, creators: Sequence[Creator], **settings: Any
+    backend: type[VecEnv] | None,
+    name: str,
+    creators: Sequence[Creator],
+    settings: dict[str, Any],
+    for_workers: dict[str, Any],
 ) -> VecEnv:
     """Start Python envs on `backend`, or on the one that suits them if that is None."""
+    if backend is Serial:
+        workers = checked_int("num_workers", for_workers.pop("num_workers", 1))
+        _refuse('it needs workers, and backend="serial" has none', **for_workers)
+        if workers > 1:  # the results are the same, so this is no reason to stop
+            warnings.warn(f'num_workers={workers} is unused by backend="serial"', stacklevel=3)
+    elif backend is Multiprocessing or for_workers:
+        return Multiprocessing(name, creators, **settings, **for_workers)
+    elif workers := choose_workers(creators, settings["options"]):
+        # An env may not survive the trip to a worker. If the fault is its own, Serial reports it.
+        with contextlib.suppress(EnvError, TypeError, OSError):
+            return Multiprocessing(name, creators, **settings, num_workers=workers)
     return Serial(name, creators, **settings)
 
 
@@ -105,7 +154,10 @@ def _options(drop: Any, encoders: Any, max_agents: Any, action_masks: Any) -> Op
     )
 
 
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {argument: value for argument, value in arguments.items() if value is not None}
+
+
 def _refuse(reason: str, **arguments: Any) -> None:
-    for argument, value in arguments.items():
-        if value is not None:
-            raise ValueError(f"{argument}={value!r} does not apply: {reason}")
+    for argument, value in _given(**arguments).items():
+        raise ValueError(f"{argument}={value!r} does not apply: {reason}")

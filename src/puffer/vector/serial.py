@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from puffer._actions import ActionWriter
-from puffer.base import Indices, Infos, VecEnv
+from puffer.base import Indices, Infos
 from puffer.batch import Batch
 from puffer.emulation.group import Creator, EnvGroup
 from puffer.emulation.structure import Options
-from puffer.errors import UsageError
 from puffer.seeding import env_seeds, fresh_seed
+from puffer.vector.turns import TurnTaking, checked_batch_size
 
 __all__ = ["Creator", "EnvGroup", "Options", "Serial"]
 
 
-class Serial(VecEnv):
+class Serial(TurnTaking):
     """Steps Python envs one after another in this process. Pass it to `make` as `backend`."""
 
     def __init__(
@@ -27,7 +26,9 @@ class Serial(VecEnv):
         options: Options | None = None,
         seed: Any = None,
         copy: bool = True,
+        batch_size: int | None = None,
     ) -> None:
+        batch_size = checked_batch_size(batch_size, len(creators))
         seeds = env_seeds(fresh_seed() if seed is None else seed, len(creators), self._seed_bits)
         self._group = EnvGroup(creators, options=options, seeds=seeds)
         try:
@@ -36,13 +37,8 @@ class Serial(VecEnv):
         except BaseException:
             self._group.close()
             raise
-        super().__init__(name, batch, seed=seeds, copy=copy)
-        self._structure = self._group.structure
-        self._writer = ActionWriter(batch)
-        self._interrupted = False  # some envs have moved on and others have not
-
-    def unflatten(self, observations: Any) -> Any:
-        return self._structure.unflatten(observations)
+        structure = self._group.structure
+        super().__init__(name, batch, structure, seed=seeds, copy=copy, batch_size=batch_size)
 
     def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         return self._group.call(name, *args, indices=self._open_indices(indices), **kwargs)
@@ -56,31 +52,31 @@ class Serial(VecEnv):
     def render(self, index: int = 0) -> np.ndarray:
         return self._group.render(*self._open_indices([index]))
 
-    def _reset(
+    def _reset_envs(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None
     ) -> Infos:
-        if mask is not None and not mask.all():
-            self._require_whole()
-        self._interrupted = True
-        infos = self._group.reset(seeds, options, mask)
-        self._interrupted = False
-        return infos
+        return self._group.reset(seeds, options, mask)
 
     def _advance(self, actions: Any, hold: np.ndarray | None) -> Infos:
-        self._require_whole()
         self._writer.write(actions, hold)
         self._interrupted = True
         infos = self._group.step(hold)
         self._interrupted = False
         return infos
 
+    def _launch(self, cell: int) -> None:
+        if len(self._cells) == 1:
+            self._landed[cell] = self._group.step(None)
+            return
+        # Holding an env clears its results, which `recv` may not have returned yet.
+        hold = np.arange(self.num_envs) // self._cell != cell
+        rows = np.repeat(hold, self.agents_per_env)
+        fields = [self.rewards, self.terminals, self.truncations]
+        kept = [(field, rows, field[rows]) for field in fields]
+        kept.append((self.env_resets, hold, self.env_resets[hold]))
+        self._landed[cell] = self._group.step(hold)
+        for field, held, values in kept:
+            field[held] = values
+
     def _close(self) -> None:
         self._group.close()
-
-    def _require_whole(self) -> None:
-        if self._interrupted:
-            raise UsageError("the last step or reset failed part of the way; reset every env first")
-
-    def _open_indices(self, indices: Indices) -> list[int]:
-        self._require_open()
-        return self._env_indices(indices)

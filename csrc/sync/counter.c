@@ -1,0 +1,87 @@
+#define _GNU_SOURCE
+#include "sync/counter.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#endif
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+#define SPIN (200 * MICROSECOND)
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static void wake(const pf_bell *bell) {
+#ifdef __linux__
+    if (bell->write_fd < 0) {
+        syscall(SYS_futex, bell->asleep, FUTEX_WAKE, 1, NULL, NULL, 0);
+        return;
+    }
+#endif
+    // Any other failure means a full pipe, which wakes the sleeper just as well.
+    while (write(bell->write_fd, "", 1) < 0 && errno == EINTR) continue;
+}
+
+// Returns 0 if a signal ended the sleep.
+static int doze(const pf_bell *bell, int64_t timeout) {
+#ifdef __linux__
+    if (bell->read_fd < 0) {
+        struct timespec limit = {timeout / SECOND, timeout % SECOND};
+        return syscall(SYS_futex, bell->asleep, FUTEX_WAIT, 1, &limit, NULL, 0) == 0 ||
+               errno != EINTR;
+    }
+#endif
+    struct pollfd pipe = {.fd = bell->read_fd, .events = POLLIN};
+    char rings[64];
+    int ready = poll(&pipe, 1, (int)(timeout / MILLISECOND) + 1);
+    return ready == 0 || (ready > 0 && read(bell->read_fd, rings, sizeof rings) > 0);
+}
+
+void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_bell *bell) {
+    counter->code = code;
+    counter->size = size;
+    atomic_fetch_add_explicit(&counter->count, 1, memory_order_release);
+    // Pairs with the fence in pf_wait: either the waiter sees the count, or we see it asleep.
+    atomic_thread_fence(memory_order_seq_cst);
+    if (atomic_load_explicit(bell->asleep, memory_order_relaxed) &&
+        atomic_exchange_explicit(bell->asleep, 0, memory_order_relaxed))
+        wake(bell);
+}
+
+static int enough(pf_cursor *const *cursors, int count, int need) {
+    for (int i = 0; i < count && need > 0; i++) need -= pf_has_news(cursors[i]);
+    return need <= 0;
+}
+
+int pf_wait(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t timeout) {
+    if (enough(cursors, count, need)) return 1;
+    int64_t start = now(), time = start;
+    // Yielding lets the process that we wait for run, when it shares our core.
+    while (time - start < SPIN) {
+        sched_yield();
+        if (enough(cursors, count, need)) return 1;
+        time = now();
+    }
+    int done;
+    for (;; time = now()) {
+        atomic_store_explicit(bell->asleep, 1, memory_order_relaxed);
+        atomic_thread_fence(memory_order_seq_cst);
+        done = enough(cursors, count, need);
+        if (done || time - start >= timeout || !doze(bell, timeout - (time - start))) break;
+    }
+    atomic_store_explicit(bell->asleep, 0, memory_order_relaxed);
+    return done;
+}
