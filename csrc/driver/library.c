@@ -35,6 +35,7 @@ static void pf_describe(const void *settings, pf_shape *shape) {
 #endif
         .block_envs = PF_BLOCK_ENVS,
         .block_bytes = pf_block_bytes(params),
+        .spare_bytes = (int64_t)(ENV_STATE_BYTES) - (int64_t)sizeof(State),
     };
     pf_copy(shape->obs_shape, obs_shape, sizeof obs_shape);
     pf_copy(shape->choices, choices, sizeof choices);

@@ -83,9 +83,10 @@ ENV_FN void pf_step_record(const pf_world *world, const Params *params, int64_t 
         bool terminated = alive && (ended || outcomes[agent].terminated ||
                                     pf_status(state, params, agent) == ABSENT);
         bool truncated = alive && out_of_time;
-        life->episode_return += outcomes[agent].reward;
+        float reward = alive ? outcomes[agent].reward : 0.0f; // else the next life would get it
+        life->episode_return += reward;
         life->episode_length += life->status == ACTING;
-        batch->rewards[row] = outcomes[agent].reward;
+        batch->rewards[row] = reward;
         batch->terminals[row] = terminated;
         batch->truncations[row] = truncated;
         if (terminated || truncated) {

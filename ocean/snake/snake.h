@@ -39,6 +39,7 @@ typedef struct {
 // direction towards its head; elsewhere it counts, during a step, the heads about to enter.
 typedef struct {
     int food, empty; // how many cells hold each
+    int living;      // snakes
 } State;
 
 ENV_FN Snake *snakes(const State *arena) { return (Snake *)(arena + 1); }
@@ -67,8 +68,10 @@ ENV_FN int place(State *arena, const Params *params, uint8_t thing, Rng *rng) {
     return cell;
 }
 
+// Food leaves a cell for each dead snake: in a small arena it would crowd them out for good.
 ENV_FN void restock(State *arena, const Params *params, Rng *rng) {
-    for (; arena->food < params->food && arena->empty > 0; arena->food++)
+    int dead = params->agents - arena->living;
+    for (; arena->food < params->food && arena->empty > dead; arena->food++)
         place(arena, params, FOOD, rng);
 }
 
@@ -77,6 +80,7 @@ ENV_FN void respawn(State *arena, const Params *params, int agent, Rng *rng) {
     Snake *snake = &snakes(arena)[agent];
     snake->head = snake->tail = place(arena, params, HEAD, rng);
     snake->length = 1;
+    arena->living++;
 }
 
 ENV_FN void reset(State *arena, const Params *params, Rng *rng) {
@@ -127,6 +131,7 @@ ENV_FN bool step(State *arena, const Params *params, const int *actions, Outcome
         if (outcomes[agent].terminated) {
             outcomes[agent].reward = -1.0f;
             while (snake->length > 0) drop_tail(arena, params, snake);
+            arena->living--;
             continue;
         }
         bool eats = cells[snake->target] == FOOD;

@@ -24,12 +24,16 @@ cdef double SECONDS_A_THREAD = 15e-6
 
 
 cdef class Library:
-    """An env's shared library, for the chosen instruction set. It stays loaded."""
+    """An env's shared library, for `isa` or else the chosen instruction set. It stays loaded."""
 
-    def __cinit__(self, path):
+    def __cinit__(self, path, isa=None):
+        if isa is None:
+            isa = ISAS[choose_isa(pf_best_isa())]
+        elif isa not in ISAS[: pf_best_isa() + 1]:
+            raise ValueError(f"this CPU does not have the instruction set {isa}")
         cdef void *handle = dlopen(os.fsencode(path), RTLD_NOW | RTLD_LOCAL)
         if handle != NULL:
-            symbol = f"pf_env_{ISAS[choose_isa(pf_best_isa())]}".encode()
+            symbol = f"pf_env_{isa}".encode()
             self.env = <const pf_env *>dlsym(handle, symbol)
         if self.env == NULL:
             raise OSError(f"cannot load an env: {os.fsdecode(dlerror())}")
@@ -59,6 +63,7 @@ cdef class Library:
             "has_action_masks": bool(shape.has_action_masks),
             "block_envs": shape.block_envs,
             "block_bytes": shape.block_bytes,
+            "spare_bytes": shape.spare_bytes,
         }
 
     def ranges(self, cnp.ndarray params):

@@ -1,5 +1,6 @@
 """What a built env says of itself: its parameters, and its spaces under given values."""
 
+import math
 import numbers
 import struct
 from collections.abc import Mapping
@@ -43,9 +44,9 @@ class Parameter:
 class Definition:
     """A built env: a built-in one, or the one in `library`."""
 
-    def __init__(self, name: str, library: Path | None = None) -> None:
+    def __init__(self, name: str, library: Path | None = None, isa: str | None = None) -> None:
         self.name = name
-        self.library = Library(library or catalog.library(name))
+        self.library = Library(library or catalog.library(name), isa)
         self.parameters = {entry[1]: Parameter(*entry) for entry in self.library.params()}
 
     def values(self, given: Mapping[str, Any]) -> Values:
@@ -67,7 +68,10 @@ class Definition:
     def spec(self, values: Values) -> Spec:
         params = self.packed(values)
         shape = self.library.shape(params)
+        self._check_shape(shape)
         observation, action = self.library.ranges(params)
+        self._check_ranges("observation_range", observation, shape["obs_is_bytes"])
+        self._check_ranges("action_range", action, False)
         dtype: Any = np.uint8 if shape["obs_is_bytes"] else np.float32
         low, high = (observation[..., side].astype(dtype) for side in (0, 1))
         return Spec(
@@ -81,3 +85,34 @@ class Definition:
     def state_bytes(self, values: Values, num_envs: int) -> int:
         shape = self.library.shape(self.packed(values))
         return -(-num_envs // shape["block_envs"]) * shape["block_bytes"]
+
+    def _check_shape(self, shape: dict[str, Any]) -> None:
+        """The driver trusts these numbers, and an author's macro can give any."""
+        sizes = {
+            "ENV_AGENTS": [shape["agents"]],
+            "ENV_OBS_SHAPE": shape["obs_shape"],
+            "the number of choices of an action": shape["choices"],
+            "the number of values in an action": [len(shape["choices"]) + shape["continuous"]],
+        }
+        for macro, values in sizes.items():
+            for value in values:
+                checked_int(f"in {self.name}, {macro}", value)
+        checked_int(f"in {self.name}, ENV_CONTINUOUS", shape["continuous"], 0)
+        observed = shape["agents"] * math.prod(shape["obs_shape"])
+        checked_int(f"in {self.name}, the values that an env observes", observed, 1, 2**31 - 1)
+        if shape["spare_bytes"] < 0:
+            raise ValueError(f"in {self.name}, ENV_STATE_BYTES must be at least sizeof(State)")
+        if shape["has_action_masks"] and not shape["choices"]:
+            raise ValueError(f"{self.name} defines ENV_HAS_LEGAL, but has no discrete action")
+
+    def _check_ranges(self, function: str, pairs: np.ndarray, of_bytes: bool) -> None:
+        low, high = pairs.reshape(-1, 2).T
+        good = low <= high
+        if of_bytes:
+            good &= (low >= 0) & (high <= 255)
+        if not good.all():
+            index = good.argmin()
+            raise ValueError(
+                f"{self.name}'s {function} gives {low[index]:g} to {high[index]:g} at index "
+                f"{index}, which is not a range{' of bytes' if of_bytes else ''}"
+            )

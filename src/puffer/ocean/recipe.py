@@ -78,11 +78,15 @@ def env_inputs(header: Path, csrc: Path) -> list[Path]:
     return own_sources(header) + sorted(engine)
 
 
+def bare_code(header: Path) -> bytes:
+    """An env's own sources, without comments and white space."""
+    code = b"".join(path.read_bytes() for path in own_sources(header))
+    return re.sub(rb"//[^\n]*|/\*.*?\*/|\\\r?\n|\s", b"", code, flags=re.DOTALL)
+
+
 def fingerprint(header: Path) -> int:
     """A 64-bit hash of an env's code, blind to comments and white space."""
-    code = b"".join(path.read_bytes() for path in own_sources(header))
-    code = re.sub(rb"//[^\n]*|/\*.*?\*/|\\\r?\n|\s", b"", code, flags=re.DOTALL)
-    return int.from_bytes(hashlib.sha256(code).digest()[:8], "little")
+    return int.from_bytes(hashlib.sha256(bare_code(header)).digest()[:8], "little")
 
 
 def compile_kernels(source: Path, folder: Path, force: bool = False) -> list[Path]:
@@ -98,26 +102,49 @@ def compile_kernels(source: Path, folder: Path, force: bool = False) -> list[Pat
     return objects
 
 
-def build_env(header: Path, library: Path, csrc: Path, extra_flags: Sequence[str] = ()) -> str:
-    """Compile an env for every instruction set into one library; return what the compiler said."""
+def build_env(
+    header: Path,
+    library: Path,
+    csrc: Path,
+    extra_flags: Sequence[str] = (),
+    isas: Iterable[str] = ISA_FLAGS,
+    driver: str = "library.c",
+) -> str:
+    """Compile an env for each instruction set into one library; return what the compiler said."""
     library.parent.mkdir(parents=True, exist_ok=True)
     common = ENV_FLAGS if is_clang() else ENV_FLAGS + _GCC_ENV_FLAGS
+    paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
     said = ""
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        objects = [Path(scratch, f"{isa}.o") for isa in ISA_FLAGS]
-        for built, (isa, flags) in zip(objects, ISA_FLAGS.items(), strict=True):
+        objects = {isa: Path(scratch, f"{isa}.o") for isa in isas}
+        for isa, built in objects.items():
             defines = [f"-DPF_ISA={isa}", f"-DPF_FINGERPRINT={fingerprint(header)}u"]
-            paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
-            source = ["-c", str(csrc / "driver" / "library.c"), "-o", str(built)]
-            said += _run([*common, *flags, *defines, *paths, *extra_flags, *source])
+            source = ["-c", str(csrc / "driver" / driver), "-o", str(built)]
+            said += _run([*common, *ISA_FLAGS[isa], *defines, *paths, *source], extra_flags)
         linked = Path(scratch, library.name)
-        _run(["-dynamiclib" if sys.platform == "darwin" else "-shared", *objects, "-o", linked])
+        kind = "-dynamiclib" if sys.platform == "darwin" else "-shared"
+        _run([kind, *objects.values(), "-o", linked])
         linked.replace(library)  # atomic, and a process that has the old one loaded keeps it
     return said
 
 
-def _run(arguments: Sequence[str | Path]) -> str:
-    command = [*compiler(), *map(str, arguments), *user_flags()]
+def vectorises(header: Path, csrc: Path, isa: str) -> bool:
+    """Whether the compiler reports that it vectorised the loop that steps a Lanes env."""
+    lines = (csrc / "driver" / "lanes_cpu.h").read_text().splitlines()
+    hot = next(number for number, line in enumerate(lines, 1) if line.endswith("// the hot loop"))
+    ask = ["-fopt-info-vec-optimized-missed"]
+    if is_clang():
+        ask = ["-Rpass=loop-vectorize", "-Rpass-missed=loop-vectorize"]
+    with tempfile.TemporaryDirectory() as scratch:
+        said = build_env(header, Path(scratch, "env.so"), csrc, ask, [isa])
+    # The loop is compiled twice: for a whole tile, and for the last one.
+    remarks = "\n".join(re.findall(rf"lanes_cpu\.h:{hot}:.*", said))
+    done = re.search("loop vectorized|vectorized loop", remarks)
+    return bool(done) and not re.search("couldn't vectorize loop|loop not vectorized", remarks)
+
+
+def _run(arguments: Sequence[str | Path], last: Sequence[str] = ()) -> str:
+    command = [*compiler(), *map(str, arguments), *user_flags(), *last]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
         raise BuildError(f"the C compiler failed:\n{result.stderr.strip()}")

@@ -1,0 +1,48 @@
+"""The built-in envs and the small ones under envs/, each compiled once a run."""
+
+import atexit
+import functools
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from puffer.ocean import catalog, recipe
+from puffer.ocean.conformance import Subject
+from puffer.ocean.definition import Definition
+from puffer.ocean.env import OceanEnv
+
+FOLDER = Path(__file__).parent / "envs"
+# One for each part of the contract.
+SOUND = ["counter", "dials", "mixed", "nim", "relay"]
+FAULTS = re.findall(r"^    ([A-Z_]+),$", (FOLDER / "faulty.h").read_text(), re.MULTILINE)
+
+
+@functools.cache
+def scratch():
+    folder = tempfile.mkdtemp(prefix="puffer-tests-")
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder)
+
+
+def header(name):
+    return catalog.header(name) if catalog.find(name) else FOLDER / f"{name}.h"
+
+
+@functools.cache
+def library(name):
+    if catalog.find(name):
+        return catalog.library(name)
+    built = scratch() / f"{name}.so"
+    recipe.build_env(header(name), built, catalog.CSRC, ["-Werror"])
+    return built
+
+
+@functools.cache
+def subject(name):
+    return Subject(header(name), library(name))
+
+
+def make(name, num_envs=1, *, seed=0, threads=1, copy=True, **params):
+    definition = Definition(name, library(name))
+    return OceanEnv(definition, num_envs, params=params, threads=threads, seed=seed, copy=copy)
