@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 from puffer.errors import EnvError, UsageError
 
 if TYPE_CHECKING:
-    from puffer import ocean, vector
+    from puffer import emulation, ocean, vector
     from puffer.base import VecEnv
+    from puffer.emulation.native import PufferEnv
     from puffer.vector import make
 
 __version__ = "0.1.0"
 __all__ = [
     "EnvError",
+    "PufferEnv",
     "UsageError",
     "VecEnv",
+    "emulation",
     "make",
     "ocean",
     "vector",
@@ -26,6 +29,7 @@ __all__ = [
 
 # Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
 _HOMES = {
+    "PufferEnv": "emulation.native",
     "VecEnv": "base",
     "make": "vector",
 }

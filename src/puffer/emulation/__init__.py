@@ -1,3 +1,5 @@
 """Emulation: Gymnasium and PettingZoo envs, with any spaces, behind flat rows."""
 
-__all__: list[str] = []
+from puffer.emulation.wrappers import GymnasiumPufferEnv, PettingZooPufferEnv
+
+__all__ = ["GymnasiumPufferEnv", "PettingZooPufferEnv"]

@@ -2,6 +2,7 @@
 """The step loop. A driver steps one env and keeps its rows of the batch by the batch's rules."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -82,6 +83,13 @@ cpdef tuple unpack(object result, Py_ssize_t count, str method):
     raise BadData(f"{found} from {method}, which must return ({names})")
 
 
+cpdef dict reset_arguments(object seed, object options):
+    """Only those that are given, for the many envs whose `reset` takes no options."""
+    if options is not None:
+        return {"seed": seed, "options": options}
+    return {} if seed is None else {"seed": seed}
+
+
 cdef class Driver:
     """One env and its rows. A subclass provides `begin` and `advance`."""
 
@@ -91,7 +99,7 @@ cdef class Driver:
     cdef cnp.ndarray totals
     cdef double *returns  # of each slot's open life
     cdef double *lengths
-    cdef dict start  # the infos of a start that the env made by itself and has not yet left
+    cdef public dict start  # the infos of a start that the env made by itself and has not yet left
 
     def __init__(self, env, batch):
         self.env, self.batch = env, batch
@@ -160,6 +168,12 @@ cdef class Driver:
         codec.writer.write(observation, self.row(self.at.observations, slot))
         if self.at.action_masks != NULL:
             codec.write_mask(observation, info, self.at.action_masks + slot * self.mask_bytes)
+        if codec.expects_no_mask and info and "action_mask" in info:
+            codec.expects_no_mask = False
+            warnings.warn(
+                f'env {self.index} gave an info["action_mask"] that its first reset did not '
+                "announce; pass action_masks=True to use it"
+            )
 
     def blank(self, Codec codec, Py_ssize_t slot):
         """Leave a slot with no observation and no turn."""
@@ -224,10 +238,7 @@ cdef class GymDriver(Driver):
         self.codec = codec
 
     cpdef dict begin(self, object seed, object options):
-        if options is not None:
-            result = self.env.reset(seed=seed, options=options)
-        else:
-            result = self.env.reset() if seed is None else self.env.reset(seed=seed)
+        result = self.env.reset(**reset_arguments(seed, options))
         observation, info = unpack(result, 2, "reset")
         info = own_info(info)
         self.observe(self.codec, 0, observation, info)

@@ -334,6 +334,9 @@ cdef class Codec:
         self.action_space = role.action.space
         self.mask_in_observation = role.mask_in_observation
         self.mask_in_info = structure.mask_in_info and len(role.actions.choices) > 0
+        self.expects_no_mask = bool(role.actions.choices) and not (
+            self.mask_in_observation or self.mask_in_info or structure.options.action_masks is False
+        )
         if structure.spec.has_action_masks:
             self.mask_columns = layout.mask_columns(role.actions)
             self.any_action = np.zeros(sum(layout.choices), bool)
@@ -356,7 +359,10 @@ cdef class Codec:
         if not is_flat_mask(mask):
             mask = flat_mask(mask, self.action_space)
         if cnp.PyArray_SIZE(mask) != count:
-            raise BadData(f"an action_mask of {mask.size} entries, for an action of {count} choices")
+            raise BadData(
+                f"an action_mask of {mask.size} entries, for an action of {count} choices; "
+                "pass action_masks=False to ignore it"
+            )
         cdef const unsigned char *legal = <unsigned char *>address(mask)
         cdef const cnp.npy_intp *columns = <cnp.npy_intp *>address(self.mask_columns)
         for i in range(count):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 Path = tuple[Any, ...]
+SlotInfos = dict[int, dict[str, Any]]  # an info for some of one env's rows
 
 
 class BadData(Exception):

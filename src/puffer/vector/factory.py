@@ -7,6 +7,7 @@ from typing import Any
 
 from puffer.base import VecEnv
 from puffer.emulation.group import Creator
+from puffer.emulation.native import PufferEnv
 from puffer.emulation.structure import Options
 from puffer.errors import EnvError, checked_int, suggestion
 from puffer.ocean import catalog
@@ -130,6 +131,8 @@ def _start(
 
 
 def _backend_class(backend: Any) -> type[VecEnv] | None:
+    if backend is PufferEnv:  # PufferLib's way to say "in this process"
+        return Serial
     if isinstance(backend, str):
         if backend.lower() not in _BACKENDS:
             raise ValueError(f"unknown backend {backend!r}; {suggestion(backend, _BACKENDS)}")

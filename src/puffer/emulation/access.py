@@ -1,0 +1,74 @@
+"""Reaches an env's attributes and pictures through its wrappers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from puffer.emulation.values import BadData, brief
+from puffer.errors import EnvError, suggestion
+
+
+class MissingAttribute(EnvError, AttributeError):
+    """An env lacks the attribute that was asked for."""
+
+
+def innermost(env: Any) -> Any:
+    return getattr(env, "unwrapped", env)
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the env."""
+    core, seen = innermost(env), set()
+    while env is not None and env is not core and id(env) not in seen:
+        yield env
+        seen.add(id(env))
+        members = getattr(env, "__dict__", {})
+        env = members.get("env", members.get("aec_env"))
+    yield core
+
+
+def read(env: Any, name: str) -> Any:
+    for layer in _layers(env):
+        try:
+            return getattr(layer, name)
+        except AttributeError:
+            continue
+    hint = suggestion(name, [key for key in dir(innermost(env)) if not key.startswith("_")])
+    raise MissingAttribute(f"has no attribute {name!r}; {hint}")
+
+
+def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call a method. As in Gymnasium, an attribute that is not callable is just returned."""
+    member = read(env, name)
+    return member(*args, **kwargs) if callable(member) or args or kwargs else member
+
+
+def write(env: Any, name: str, value: Any) -> None:
+    """Set the attribute on the layer that holds it, and not on one that only passes it on."""
+    for layer in _layers(env):
+        member = getattr(type(layer), name, None)
+        if name in getattr(layer, "__dict__", {}) or (
+            member is not None and not (isinstance(member, property) and member.fset is None)
+        ):
+            break
+    setattr(layer, name, value)
+
+
+def render(env: Any) -> np.ndarray:
+    core = innermost(env)
+    modes = getattr(core, "metadata", {}).get("render_modes", ())
+    lacks_mode = getattr(core, "render_mode", "") is None and "rgb_array" in modes
+    if lacks_mode:
+        core.render_mode = "rgb_array"
+    try:
+        frame = env.render()
+    finally:
+        if lacks_mode:
+            core.render_mode = None
+    if not isinstance(frame, np.ndarray) or frame.ndim != 3:
+        raise BadData(
+            f"{brief(frame)} from render, not a picture; "
+            'make it with env_kwargs={"render_mode": "rgb_array"}'
+        )
+    return frame.copy()
