@@ -19,6 +19,11 @@ recipe = runpy.run_path("src/puffer/ocean/recipe.py")
 C_SOURCES = {
     "puffer._actions": ([], ["csrc/batch/actions.c"]),
     "puffer.ocean._driver": (["csrc/sync/pool.c"], []),
+    "puffer.training._native": (
+        ["csrc/sync/pool.c"]
+        + [f"csrc/learn/{name}.c" for name in ("memory", "rollout", "advantage", "update")],
+        ["csrc/learn/kernels.c"],
+    ),
     "puffer.vector._sync": (["csrc/sync/counter.c", "csrc/sync/lifeline.c"], []),
 }
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*.h"))
@@ -33,7 +38,7 @@ def extension(pyx):
         depends=HEADERS + per_isa,
         include_dirs=["csrc", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O2", "-g0", "-Wall", "-pthread", *recipe["user_flags"]()],
+        extra_compile_args=["-O3", "-g0", "-Wall", "-pthread", *recipe["user_flags"]()],
         extra_link_args=["-pthread"],
     )
 

@@ -13,22 +13,33 @@ if TYPE_CHECKING:
     from puffer import emulation, ocean, vector
     from puffer.base import VecEnv
     from puffer.emulation.native import PufferEnv
+    from puffer.training.evaluation import evaluate, load
+    from puffer.training.policy import Policy
+    from puffer.training.session import train
     from puffer.vector import make
 
 __version__ = "0.1.0"
 __all__ = [
     "EnvError",
+    "Policy",
     "PufferEnv",
     "UsageError",
     "VecEnv",
     "emulation",
+    "evaluate",
+    "load",
     "make",
     "ocean",
+    "train",
     "vector",
 ]
 
 # Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
 _HOMES = {
+    "Policy": "training.policy",
+    "evaluate": "training.evaluation",
+    "load": "training.evaluation",
+    "train": "training.session",
     "PufferEnv": "emulation.native",
     "VecEnv": "base",
     "make": "vector",

@@ -1,0 +1,5 @@
+import sys
+
+from puffer.cli import main
+
+sys.exit(main())

@@ -1,0 +1,118 @@
+"""The `puffer` command. Each subcommand is a module with `add_arguments` and `run`.
+
+A subcommand imports what is slow inside `run`, so that its help appears at once.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import puffer
+from puffer.errors import EnvError, suggestion
+
+COMMANDS = {
+    "train": "train a policy with PPO",
+    "eval": "score a trained policy",
+    "list": "list the built-in envs",
+}
+USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports mistakes as ValueError, and takes `_` for `-` in a flag."""
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see `{self.prog} --help`")
+
+    def parse(self, words: Sequence[str]) -> argparse.Namespace:
+        """A parser with the default `settings` collects each `--section.key value` there."""
+        flags = [flag for action in self._actions for flag in action.option_strings]
+        takes_settings = self.get_default("settings") is not None
+        plain, settings = [], {}
+        remaining = iter(words)
+        for word in remaining:
+            flag, equals, value = word.partition("=")
+            if not flag.startswith("--") or flag == "--":
+                plain.append(word)
+            elif takes_settings and "." in flag:
+                given = value if equals else next(remaining, None)
+                if given is None or given.startswith("--"):
+                    raise ValueError(f"{flag} needs a value")
+                settings[flag[2:].replace("-", "_")] = given
+            elif flag.replace("_", "-") in flags:
+                plain.append(flag.replace("_", "-") + equals + value)
+            else:
+                raise ValueError(
+                    f"unknown option {flag}; {self._nearest(flag, flags, takes_settings)}"
+                )
+        arguments = self.parse_args(plain)
+        if takes_settings:
+            arguments.settings = settings
+        return arguments
+
+    @staticmethod
+    def _nearest(flag: str, flags: list[str], takes_settings: bool) -> str:
+        if takes_settings:
+            from puffer.training.config import qualified_keys
+
+            keys = [f"--{key.replace('_', '-')}" for key in qualified_keys()]
+            if (hint := suggestion(flag, flags + keys)).endswith("?"):
+                return hint
+        return suggestion(flag, flags)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv)) or 0
+    except (ValueError, TypeError) as error:
+        return _fail(error, USER_MISTAKE)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush to it
+        return RUN_FAILED
+    except (EnvError, FloatingPointError, OSError, MemoryError) as error:
+        return _fail(error, RUN_FAILED)
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _dispatch(words: list[str]) -> int | None:
+    if not words or words[0] in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if words[0] == "--version":
+        print(f"puffer {puffer.__version__}")
+        return 0
+    name = words[0]
+    if name not in COMMANDS:
+        raise ValueError(f"unknown command {name!r}; {suggestion(name, COMMANDS)}")
+    command = import_module(f"puffer.cli.{name}")
+    parser = Parser(
+        prog=f"puffer {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+        conflict_handler="resolve",
+    )
+    command.add_arguments(parser)
+    return command.run(parser.parse(words[1:]))
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<8}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: puffer COMMAND ...\n\n"
+        "A vectorized environment engine and PPO trainer.\n\n"
+        f"commands:\n{commands}\n\n"
+        "Try `puffer train cartpole`, or `puffer COMMAND --help`."
+    )
+
+
+def _fail(error: BaseException, status: int) -> int:
+    if os.environ.get("PUFFER_TRACEBACK"):
+        raise error
+    print(f"error: {error}", file=sys.stderr)
+    return status

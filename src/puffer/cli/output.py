@@ -1,0 +1,47 @@
+"""What the commands share in how they print."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+@contextlib.contextmanager
+def stdout_reserved(reserved: bool) -> Iterator[None]:
+    """Meanwhile, send what envs and their workers print to standard error instead."""
+    if not reserved:
+        yield
+        return
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, default=str))
+
+
+def count(number: float) -> str:
+    """A count in three figures, such as 13.6M."""
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.3g}"
+
+
+def program() -> str:
+    """How the user started us, for commands to paste."""
+    return os.environ.get("PUFFER_PROGRAM", "puffer")

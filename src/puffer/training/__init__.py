@@ -1,0 +1,1 @@
+"""PPO: settings, the loop, the learners, policies and checkpoints."""

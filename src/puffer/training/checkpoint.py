@@ -1,0 +1,125 @@
+"""The checkpoint: one safetensors file with JSON metadata. docs/checkpoints.md has the format."""
+
+import json
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+import puffer
+from puffer.training import mlp
+from puffer.training.config import Config
+from puffer.training.mlp import Tensors
+from puffer.training.normalizer import Normalizer
+from puffer.training.policy import Policy
+from puffer.training.spaces import PolicySpaces
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    env: str  # its name, which is never imported or run without the user's say
+    config: Config
+    policy: Policy
+    state: Tensors  # the learner's
+    progress: dict[str, Any]
+
+
+def write(path: Path, checkpoint: Checkpoint) -> None:
+    """Replace `path` atomically: whatever happens, it holds a whole checkpoint or what it held."""
+    policy = checkpoint.policy
+    tensors = _prefixed("policy.", policy._weights) | _prefixed("state.", checkpoint.state)
+    if normalizer := policy._normalizer:
+        tensors |= _prefixed("normalizer.", vars(normalizer))
+    description = json.dumps(
+        {
+            "format_version": FORMAT_VERSION,
+            "puffer_version": puffer.__version__,
+            "env": checkpoint.env,
+            "config": checkpoint.config.as_layer(),
+            "spaces": policy._spaces.to_json(),
+            "progress": checkpoint.progress,
+        }
+    )
+    metadata = {"puffer": description, "checksum": _checksum(description, tensors)}
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: Path) -> Checkpoint:
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            if "puffer" not in metadata:
+                raise ValueError("it is a safetensors file, but not one that Puffer wrote")
+            stored = json.loads(metadata["puffer"])
+            if stored["format_version"] != FORMAT_VERSION:
+                raise ValueError(
+                    f"it has format version {stored['format_version']}, and this Puffer reads "
+                    f"version {FORMAT_VERSION}; upgrade Puffer"
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if metadata.get("checksum") != _checksum(metadata["puffer"], tensors):
+            raise ValueError("it is damaged: its checksum does not match")
+        config = Config().updated(stored["config"])
+        policy = _policy(PolicySpaces.from_json(stored["spaces"]), config, tensors)
+        return Checkpoint(
+            stored["env"], config, policy, _under("state.", tensors), stored["progress"]
+        )
+    except safetensors.SafetensorError as error:
+        reason = f"it is cut short, or not a safetensors file ({error})"
+    except (KeyError, TypeError, AttributeError) as error:
+        reason = f"its description is incomplete ({error!r})"
+    except (ValueError, OSError) as error:
+        reason = str(error)
+    raise ValueError(f"cannot load the checkpoint {path}: {reason}")
+
+
+def _policy(spaces: PolicySpaces, config: Config, tensors: Tensors) -> Policy:
+    expected = {f"policy.{k}": shape for k, shape in mlp.shapes(spaces, config.policy).items()}
+    statistics = _under("normalizer.", tensors)
+    if statistics:
+        expected |= dict.fromkeys(["normalizer.mean", "normalizer.variance"], (spaces.features,))
+    for name, shape in expected.items():
+        if tensors[name].shape != shape:
+            raise ValueError(f"{name} has shape {tensors[name].shape}, but should have {shape}")
+    normalizer = None
+    if statistics:
+        normalizer = Normalizer(
+            statistics["mean"], statistics["variance"], statistics["count"].item()
+        )
+    return Policy(spaces, config.policy, _under("policy.", tensors), normalizer)
+
+
+def _prefixed(prefix: str, tensors: dict[str, Any]) -> Tensors:
+    return {prefix + name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+
+
+def _under(prefix: str, tensors: Tensors) -> Tensors:
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def _checksum(description: str, tensors: Tensors) -> str:
+    crc = zlib.crc32(description.encode())
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].tobytes(), crc)
+    return f"{crc:08x}"

@@ -1,0 +1,95 @@
+"""Reads a setting's value as people write it."""
+
+import math
+import numbers
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from puffer.errors import suggestion
+
+_NUMBER = re.compile(
+    r"([+-]?(?:\d+(?:_\d+)*\.?(?:\d+(?:_\d+)*)?|\.\d+)(?:e[+-]?\d{1,3})?)\s?([kmb]?)",
+    re.IGNORECASE | re.ASCII,
+)
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_BOOLS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_LARGEST = 2**63 - 1
+
+
+def canonical(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a setting may be."""
+
+    kind: type
+    optional: bool = False
+    low: float | None = None
+    high: float | None = None
+    choices: tuple[str, ...] = ()
+
+    def read(self, value: Any, label: str) -> Any:
+        """`value`, or what its text stands for, as `kind`. An error starts with `label`."""
+        word = value.strip().lower() if isinstance(value, str) else None
+        if self.optional and (value is None or word in ("none", "auto")):
+            return None
+        if self.kind is str:
+            if word is None:
+                raise TypeError(f"{label} must be a string, not {value!r}")
+            if self.choices and word not in self.choices:
+                raise ValueError(f"{label} cannot be {value!r}; {suggestion(word, self.choices)}")
+            return word if self.choices else value.strip()
+        if self.kind is bool:
+            found = (_BOOLS | {"1": True, "0": False}).get(word or str(value).lower())
+            if found is None:
+                raise ValueError(f"{label} must be true or false, not {value!r}")
+            return found
+        return self._within_range(_number(value, label, self.kind is int), label)
+
+    def _within_range(self, number: Any, label: str) -> Any:
+        if self.kind is int and number != int(number):
+            raise ValueError(f"{label} must be a whole number, not {number}")
+        high = _LARGEST if self.high is None and self.kind is int else self.high
+        number = int(number) if self.kind is int else float(number)
+        if (self.low is not None and number < self.low) or (high is not None and number > high):
+            if self.high is None and self.low is not None and number < self.low:
+                raise ValueError(f"{label} must be at least {self.low}, not {number}")
+            raise ValueError(f"{label} must be from {self.low} to {high}, not {number}")
+        return number
+
+
+def _number(value: Any, label: str, is_count: bool) -> Any:
+    if isinstance(value, str):
+        if re.fullmatch(r"\s*[+-]?[\d.]*,[\d,.]+\S*\s*", value):
+            raise ValueError(
+                f"{label} is {value!r}, and a comma is ambiguous; write a fraction as 0.5, "
+                "and thousands as 1000 or 1_000"
+            )
+        match = _NUMBER.fullmatch(value.strip())
+        if match is None or (match[2] and not is_count):
+            raise ValueError(f"{label} must be a number, not {value!r}")
+        if is_count and re.fullmatch(r"[1-9]\d{0,2}\.000", match[0]):
+            raise ValueError(f"{label} is {value!r}, which is ambiguous; leave out the point")
+        value = Decimal(match[1]) * _MULTIPLES[match[2].lower()]
+    elif isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{label} must be a number, not {value!r}")
+    if not abs(value) < 1e308:  # also true of a NaN
+        raise ValueError(f"{label} must be a finite number, not {value}")
+    return value
+
+
+def guess(text: str) -> Any:
+    """The value of an env's own parameter, whose type we are not told."""
+    word = text.strip()
+    if word.lower() in ("true", "false", "none"):
+        return _BOOLS.get(word.lower())
+    match = _NUMBER.fullmatch(word)
+    if match is None or match[2]:
+        return word
+    if re.fullmatch(r"[+-]?[\d_]+", word):
+        return int(word)
+    return float(word) if math.isfinite(float(word)) else word
