@@ -6,7 +6,6 @@
 
 #define PF_BLOCK_ENVS 64
 #define PF_WORDS ((int)(sizeof(State) / 4))
-#define PF_UNROLLED _Pragma("GCC unroll 256")
 _Static_assert(sizeof(State) % 4 == 0, "a Lanes env's State is made of 4-byte fields");
 
 typedef struct {
@@ -68,13 +67,19 @@ static void pf_reset_envs(const pf_world *world, int64_t num_envs, const uint64_
 typedef uint16_t pf_ending;
 enum { PF_TERMINATED = 1, PF_TRUNCATED = 256 };
 
+// Observations are transposed a word at a time, unless they are bytes that do not fill whole words.
+typedef __typeof__(__builtin_choose_expr(sizeof(pf_obs) == 1 && PF_OBS_SIZE % 4 == 0, (uint32_t)0,
+                                         (pf_obs)0)) pf_feature;
+#define PF_FEATURES ((int)(PF_OBS_SIZE * sizeof(pf_obs) / sizeof(pf_feature)))
+
 ENV_FN void pf_play_lanes(pf_tile *restrict tile, int lanes, const Params *restrict params,
                           const pf_action *restrict actions, float *restrict rewards,
-                          pf_ending *restrict endings, pf_obs (*restrict features)[PF_BLOCK_ENVS]) {
+                          pf_ending *restrict endings,
+                          pf_feature (*restrict features)[PF_BLOCK_ENVS]) {
     for (int lane = 0; lane < lanes; lane++) { // the hot loop
         State state;
         Outcome outcome;
-        pf_obs obs[PF_OBS_SIZE];
+        pf_feature obs[PF_FEATURES];
         pf_load_lane(&state, tile, lane);
         Rng *stored = &tile->streams[lane].rng;
         Rng rng = {stored->key0, stored->key1, stored->counter};
@@ -91,7 +96,7 @@ ENV_FN void pf_play_lanes(pf_tile *restrict tile, int lanes, const Params *restr
             (terminated ? PF_TERMINATED : 0) | (steps >= params->max_steps ? PF_TRUNCATED : 0);
         pf_observe(&state, params, 0, obs, 0);
         PF_UNROLLED
-        for (int i = 0; i < PF_OBS_SIZE; i++) features[i][lane] = obs[i];
+        for (int i = 0; i < PF_FEATURES; i++) features[i][lane] = obs[i];
     }
 }
 
@@ -111,14 +116,14 @@ ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, con
                              int64_t first) {
     _Alignas(64) pf_ending endings[PF_BLOCK_ENVS];
     _Alignas(64) uint8_t ended[PF_BLOCK_ENVS] = {0};
-    _Alignas(64) pf_obs features[PF_OBS_SIZE][PF_BLOCK_ENVS];
+    _Alignas(64) pf_feature features[PF_FEATURES][PF_BLOCK_ENVS];
     const pf_action *actions = (const pf_action *)batch->actions + first * pf_action_width(params);
     pf_play_lanes(tile, lanes, params, actions, batch->rewards + first, endings, features);
 
-    pf_obs *restrict rows = (pf_obs *)batch->observations + first * PF_OBS_SIZE;
+    pf_feature *restrict rows = (pf_feature *)batch->observations + first * PF_FEATURES;
     for (int lane = 0; lane < lanes; lane++) {
         PF_UNROLLED
-        for (int i = 0; i < PF_OBS_SIZE; i++) rows[lane * PF_OBS_SIZE + i] = features[i][lane];
+        for (int i = 0; i < PF_FEATURES; i++) rows[lane * PF_FEATURES + i] = features[i][lane];
     }
     uint8_t terminals[PF_BLOCK_ENVS], truncations[PF_BLOCK_ENVS];
     for (int lane = 0; lane < lanes; lane++) {

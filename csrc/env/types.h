@@ -9,6 +9,7 @@ typedef unsigned int uint32_t;
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
 #define ENV_FN static __device__ __forceinline__
+#define PF_UNROLLED _Pragma("unroll")
 #define pf_copy memcpy
 #define pf_fill memset
 #else
@@ -16,6 +17,8 @@ typedef unsigned long long uint64_t;
 #include <stdint.h>
 // A call that is not inlined stops the loop over lanes from vectorising.
 #define ENV_FN static inline __attribute__((always_inline))
+// So does an inner loop, unless this stands before it.
+#define PF_UNROLLED _Pragma("GCC unroll 256")
 #define pf_copy __builtin_memcpy
 #define pf_fill __builtin_memset
 #endif
