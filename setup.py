@@ -18,6 +18,7 @@ recipe = runpy.run_path("src/puffer/ocean/recipe.py")
 # module: (C compiled once, C compiled for each instruction set). Any other .pyx needs neither.
 C_SOURCES = {
     "puffer._actions": ([], ["csrc/batch/actions.c"]),
+    "puffer.ocean._picture": (["csrc/draw/raster.c"], []),
     "puffer.ocean._driver": (["csrc/sync/pool.c"], []),
     "puffer.training._native": (
         ["csrc/sync/pool.c"]

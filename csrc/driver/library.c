@@ -58,3 +58,9 @@ __attribute__((visibility("default"))) const pf_env PF_THIS_ISA(pf_env) = {
     .reset = pf_reset_envs,
     .step = pf_step_envs,
 };
+
+// Pictures are not worth a build for each instruction set.
+#define PF_DRAWS_baseline 1
+#if defined(ENV_HAS_DRAW) && PF_THIS_ISA(PF_DRAWS)
+#include "driver/picture_cpu.h"
+#endif

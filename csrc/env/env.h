@@ -9,6 +9,8 @@
 #include "types.h"
 #include "maths.h"
 #include "random.h"
+#include "grid.h"
+#include "draw.h"
 
 // Values of ENV_LAYOUT. Lanes stores 64 envs a tile, one array a field, and vectorises across
 // them; Records stores one block an env, and allows several agents and a size set by parameters.

@@ -53,6 +53,7 @@ cdef struct Job:
 
 cdef class Library:
     cdef const pf_env *env
+    cdef const void *picture  # a pf_picture, or null
 
 
 cdef class Driver:

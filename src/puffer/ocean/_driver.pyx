@@ -37,6 +37,7 @@ cdef class Library:
             self.env = <const pf_env *>dlsym(handle, symbol)
         if self.env == NULL:
             raise OSError(f"cannot load an env: {os.fsdecode(dlerror())}")
+        self.picture = dlsym(handle, "pf_env_picture")
 
     @property
     def fingerprint(self):

@@ -9,7 +9,7 @@ from puffer.base import Indices, Infos, VecEnv
 from puffer.batch import Batch, aligned_zeros
 from puffer.errors import UsageError, checked_int, suggestion
 from puffer.machine import MAX_THREADS, require_memory, usable_cores
-from puffer.ocean import catalog, snapshot
+from puffer.ocean import _picture, catalog, snapshot
 from puffer.ocean._driver import Driver
 from puffer.ocean.definition import Definition
 
@@ -90,8 +90,16 @@ class OceanEnv(Driver, VecEnv):
         raise AttributeError(f"{self.name} has no method {name!r}; use get_attr for a parameter")
 
     def render(self, index: int = 0) -> np.ndarray:
-        """Refuse: Ocean's envs have no pictures."""
-        raise UsageError(f"{self.name} does not draw itself")
+        """A picture of one env, as an RGB array 512 pixels along its longer side."""
+        index = checked_int("an env's index", index, 0, self.num_envs - 1)
+        self._require_open()
+        if not self._started:
+            raise UsageError("render was called before reset")
+        with self._exclusive():
+            frame = _picture.render(self._definition.library, self._params, self._state, index)
+        if frame is None:
+            raise UsageError(f"{self.name} has no picture; define ENV_HAS_DRAW and `draw` in it")
+        return frame
 
     def _reset(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None

@@ -1,0 +1,8 @@
+import numpy as np
+
+from puffer.ocean._driver import Library
+
+def playback(library: Library) -> tuple[float, str] | None: ...
+def render(
+    library: Library, params: np.ndarray, state: np.ndarray, index: int
+) -> np.ndarray | None: ...
