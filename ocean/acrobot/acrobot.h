@@ -77,3 +77,20 @@ ENV_FN Range observation_range(const Params *params, int index) {
     const float limits[] = {1.0f, 1.0f, 1.0f, 1.0f, MAX_SHOULDER_SPIN, MAX_ELBOW_SPIN};
     return pf_range(-limits[index], limits[index]);
 }
+
+#define ENV_HAS_DRAW
+#define ENV_FPS 15
+#define ENV_KEYS "left=0 none=1 right=2"
+
+ENV_FN void draw(const State *arm, const Params *params, Canvas *canvas) {
+    pf_view(canvas, -2.3f, 2.3f, 2.3f, -2.3f);
+    pf_box(canvas, pf_point(0, 2), 5, 2, 0, PF_PANEL);
+    pf_line(canvas, pf_point(-2.3f, 1), pf_point(2.3f, 1), 0.025f, PF_GOLD);
+    Point shoulder = pf_point(0, 0), elbow = pf_along(shoulder, arm->shoulder - PF_PI / 2, 1);
+    Point tip = pf_along(elbow, arm->shoulder + arm->elbow - PF_PI / 2, 1);
+    pf_line(canvas, shoulder, elbow, 0.17f, PF_BLUE);
+    pf_line(canvas, elbow, tip, 0.17f, PF_TEAL);
+    pf_disc(canvas, shoulder, 0.11f, PF_WHITE);
+    pf_disc(canvas, elbow, 0.13f, PF_CORAL);
+    pf_disc(canvas, tip, 0.11f, PF_GOLD);
+}

@@ -59,3 +59,23 @@ ENV_FN Range observation_range(const Params *params, int index) {
     const float limits[] = {2 * MAX_POSITION, PF_INFINITY, 2 * MAX_ANGLE, PF_INFINITY};
     return pf_range(-limits[index], limits[index]);
 }
+
+#define ENV_HAS_DRAW
+#define ENV_FPS 50
+#define ENV_KEYS "left=0 right=1 none=same"
+
+ENV_FN void draw(const State *cart, const Params *params, Canvas *canvas) {
+    pf_view(canvas, -2.9f, 2.0f, 2.9f, -0.9f);
+    pf_box(canvas, pf_point(0, -0.65f), 6, 0.6f, 0, PF_PANEL);
+    pf_line(canvas, pf_point(-MAX_POSITION, -0.35f), pf_point(MAX_POSITION, -0.35f), 0.05f,
+            PF_SLATE);
+    Point hinge = pf_point(cart->position, 0.05f);
+    pf_box(canvas, pf_point(hinge.x, -0.08f), 0.8f, 0.34f, 0.07f, PF_TEAL);
+    for (int side = -1; side <= 1; side += 2) {
+        pf_disc(canvas, pf_point(hinge.x + 0.24f * side, -0.24f), 0.1f, PF_WHITE);
+        pf_disc(canvas, pf_point(MAX_POSITION * side, -0.35f), 0.06f, PF_CORAL);
+    }
+    float length = 3 * params->half_length; // half as long again, to show small angles
+    pf_line(canvas, hinge, pf_along(hinge, PF_PI / 2 - cart->angle, length), 0.1f, PF_GOLD);
+    pf_disc(canvas, hinge, 0.07f, PF_WHITE);
+}

@@ -19,3 +19,10 @@ ENV_FN Outcome step(State *car, const Params *params, int action, Rng *rng) {
     bool arrived = drive(car, params, (float)(action - 1) * params->force, GOAL);
     return (Outcome){.reward = -1.0f, .terminated = arrived};
 }
+
+#define ENV_HAS_DRAW
+#define ENV_KEYS "left=0 none=1 right=2"
+
+ENV_FN void draw(const State *car, const Params *params, Canvas *canvas) {
+    draw_valley(car, GOAL, canvas);
+}

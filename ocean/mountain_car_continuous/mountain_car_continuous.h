@@ -22,3 +22,10 @@ ENV_FN Outcome step(State *car, const Params *params, const float *action, Rng *
 }
 
 ENV_FN Range action_range(const Params *params, int index) { return pf_range(-1.0f, 1.0f); }
+
+#define ENV_HAS_DRAW
+#define ENV_KEYS "left=-1 none=0 right=1"
+
+ENV_FN void draw(const State *car, const Params *params, Canvas *canvas) {
+    draw_valley(car, GOAL, canvas);
+}

@@ -48,3 +48,17 @@ ENV_FN Range observation_range(const Params *params, int index) {
 ENV_FN Range action_range(const Params *params, int index) {
     return pf_range(-MAX_TORQUE, MAX_TORQUE);
 }
+
+#define ENV_HAS_DRAW
+#define ENV_FPS 20
+#define ENV_KEYS "left=2 none=0 right=-2"
+
+ENV_FN void draw(const State *rod, const Params *params, Canvas *canvas) {
+    pf_view(canvas, -1.35f, 1.35f, 1.35f, -1.35f);
+    Point pivot = pf_point(0, 0), tip = pf_along(pivot, PF_PI / 2 + rod->angle, 1);
+    pf_ring(canvas, pivot, 1, 0.03f, PF_PANEL);
+    pf_ring(canvas, pf_point(0, 1), 0.18f, 0.025f, PF_GOLD);
+    pf_line(canvas, pivot, tip, 0.1f, PF_TEAL);
+    pf_disc(canvas, tip, 0.13f, PF_TEAL);
+    pf_disc(canvas, pivot, 0.08f, PF_WHITE);
+}

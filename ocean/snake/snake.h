@@ -161,3 +161,31 @@ ENV_FN void observe(const State *arena, const Params *params, int agent, uint8_t
 }
 
 ENV_FN Range observation_range(const Params *params, int index) { return pf_range(FOOD, WALL); }
+
+#define ENV_HAS_DRAW
+#define ENV_FPS 10
+#define ENV_KEYS "up=0 right=1 down=2 left=3 none=same"
+
+ENV_FN Point centre(const Params *params, int cell) {
+    return pf_point(cell % STRIDE - BORDER + 0.5f, cell / STRIDE - BORDER + 0.5f);
+}
+
+ENV_FN void draw(const State *arena, const Params *params, Canvas *canvas) {
+    const Colour colours[] = {PF_TEAL, PF_BLUE, PF_GREEN, PF_VIOLET};
+    float width = params->width, height = params->height;
+    pf_view(canvas, -0.5f, -0.5f, width + 0.5f, height + 0.5f);
+    pf_box(canvas, pf_point(width / 2, height / 2), width, height, 0.4f, PF_PANEL);
+    for (int cell = 0; cell < CELLS; cell++)
+        if (grid(arena, params)[cell] == FOOD) pf_disc(canvas, centre(params, cell), 0.3f, PF_GOLD);
+    for (int agent = 0; agent < params->agents; agent++) {
+        const Snake *snake = &snakes(arena)[agent];
+        if (snake->length == 0) continue;
+        Colour colour = agent == 0 ? (Colour)PF_CORAL : colours[agent % 4];
+        for (int cell = snake->tail, next; cell != snake->head; cell = next) {
+            next = neighbour(params, cell, links(arena, params)[cell]);
+            pf_line(canvas, centre(params, cell), centre(params, next), 0.7f, colour);
+        }
+        pf_disc(canvas, centre(params, snake->head), 0.48f, colour);
+        pf_disc(canvas, centre(params, snake->head), 0.22f, PF_WHITE);
+    }
+}
