@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from puffer import emulation, ocean, vector
     from puffer.base import VecEnv
     from puffer.emulation.native import PufferEnv
+    from puffer.training.api import train
     from puffer.training.evaluation import evaluate, load
     from puffer.training.policy import Policy
-    from puffer.training.session import train
     from puffer.vector import make
 
 __version__ = "0.1.0"
@@ -39,7 +39,7 @@ _HOMES = {
     "Policy": "training.policy",
     "evaluate": "training.evaluation",
     "load": "training.evaluation",
-    "train": "training.session",
+    "train": "training.api",
     "PufferEnv": "emulation.native",
     "VecEnv": "base",
     "make": "vector",

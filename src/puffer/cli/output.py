@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -34,14 +35,12 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, default=str))
 
 
-def count(number: float) -> str:
-    """A count in three figures, such as 13.6M."""
-    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
-        if number >= size * 0.9995:
-            return f"{number / size:.3g}{unit}"
-    return f"{number:.3g}"
-
-
 def program() -> str:
     """How the user started us, for commands to paste."""
     return os.environ.get("PUFFER_PROGRAM", "puffer")
+
+
+def shown_path(path: str | os.PathLike[str]) -> str:
+    """A path to paste: relative if it lies under the current folder."""
+    relative = os.path.relpath(path)
+    return shlex.quote(os.path.abspath(path) if relative.startswith(os.pardir) else relative)

@@ -4,17 +4,17 @@ Settings come from the defaults, then the env's tuned ones, then --config, then 
 """
 
 import argparse
-import os
 import shlex
 import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from puffer.cli.output import add_json_flag, count, print_json, program, stdout_reserved
+from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
 from puffer.errors import suggestion
 from puffer.ocean import catalog
 from puffer.training import config_files
 from puffer.training.config import FIELDS, Config, key_name, qualified_keys
+from puffer.training.text import count, printable
 from puffer.training.values import canonical, guess
 
 if TYPE_CHECKING:
@@ -22,6 +22,16 @@ if TYPE_CHECKING:
     from puffer.training.session import Run
 
 _SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
+_JSON_KEYS = (
+    "checkpoint",
+    "learner",
+    "device",
+    "steps",
+    "seconds",
+    "steps_per_second",
+    "eval_return",
+    "target_return",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,40 +47,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument("--config", metavar="FILE", help="a file of settings")
     parser.add_argument("--out", metavar="DIR", help="the run's folder, new or empty")
+    parser.add_argument(
+        "--resume", metavar="RUN", help="go on with a run: latest, its folder or a checkpoint"
+    )
     add_json_flag(parser)
     parser.set_defaults(settings={}, parser=parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    config = resolve(arguments)
+def run(arguments: argparse.Namespace) -> int | None:
+    env, resume = arguments.env, None
+    if arguments.resume:
+        from puffer.training.resuming import Resume
+
+        resume = Resume.of(arguments.resume)
+        env = env or resume.saved.trusted_env("name the env on the command line too")
+    config = resolve(arguments, resume.saved.config if resume else None)
     if arguments.help:
-        print(arguments.parser.format_help(), _settings_help(arguments.env, config), sep="\n")
-        return
-    if arguments.env is None:
+        print(arguments.parser.format_help(), _settings_help(env, config), sep="\n")
+        return None
+    if env is None:
         raise ValueError(f"train needs an env, as in `{program()} train cartpole`")
     from puffer.training import session
 
-    with stdout_reserved(arguments.json):
-        result = session.run(arguments.env, config, arguments.out, [_ProgressLines()])
+    signal = None
+    try:
+        with stdout_reserved(arguments.json):
+            result = session.run(env, config, arguments.out, [_ProgressLines()], resume=resume)
+    except session.Interrupted as interrupted:
+        result, signal = interrupted.run, interrupted.signal
     if arguments.json:
-        keys = (
-            "checkpoint",
-            "learner",
-            "device",
-            "steps",
-            "seconds",
-            "steps_per_second",
-            "eval_return",
-            "target_return",
-        )
-        print_json({"run": result.folder, **{key: getattr(result, key) for key in keys}})
+        print_json({"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}})
     else:
-        print(_summary(arguments.env, result))
+        print(_summary(env, result, finished=signal is None))
+    return signal and 128 + signal
 
 
-def resolve(arguments: argparse.Namespace) -> Config:
-    """The settings that a command line asks for."""
-    config = config_files.tuned(arguments.env)
+def resolve(arguments: argparse.Namespace, base: Config | None = None) -> Config:
+    """The settings that a command line asks for, over `base` or the env's tuned ones."""
+    config = base or config_files.tuned(arguments.env)
     if arguments.config:
         config = config_files.apply_file(config, arguments.config)
     short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
@@ -137,10 +151,11 @@ class _ProgressLines:
         )
 
 
-def _summary(env: str, result: "Run") -> str:
-    folder = os.path.relpath(result.folder)
+def _summary(env: str, result: "Run", finished: bool) -> str:
+    folder = shown_path(result.folder or "")
     lines = [
-        f"Trained {env}: {count(result.steps)} steps in {result.seconds:.3g} s "
+        f"{'Trained' if finished else 'Interrupted'} {printable(env)}: "
+        f"{count(result.steps)} steps in {result.seconds:.3g} s "
         f"({count(result.steps_per_second)} steps/s, {result.learner} learner)"
     ]
     if result.eval_return is not None:
@@ -149,5 +164,6 @@ def _summary(env: str, result: "Run") -> str:
             verdict = "reached" if result.eval_return >= target else "not reached"
             line += f" (target {target:g}: {verdict})"
         lines.append(line)
-    lines += [f"  saved   {folder}", f"  next    {program()} eval {shlex.quote(folder)}"]
+    command = "eval" if finished else f"train {shlex.quote(printable(env))} --resume"
+    lines += [f"  saved   {folder}", f"  next    {program()} {command} {folder}"]
     return "\n".join(lines)

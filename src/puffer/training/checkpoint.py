@@ -1,7 +1,7 @@
 """The checkpoint: one safetensors file with JSON metadata. docs/checkpoints.md has the format."""
 
 import json
-import os
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +14,15 @@ import safetensors.numpy
 import puffer
 from puffer.training import mlp
 from puffer.training.config import Config
+from puffer.training.files import write_atomically
 from puffer.training.mlp import Tensors
 from puffer.training.normalizer import Normalizer
 from puffer.training.policy import Policy
 from puffer.training.spaces import PolicySpaces
+from puffer.training.text import printable
 
 FORMAT_VERSION = 1
+_PLAIN_ID = re.compile(r"([\w-]+/)?[\w-]+(\.[\w.-]*-v\d+)?", re.ASCII)  # Ocean's or Gymnasium's
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,20 @@ class Checkpoint:
     policy: Policy
     state: Tensors  # the learner's
     progress: dict[str, Any]
+    snapshot: bytes | None = None  # of the envs, if they can take one
+
+    def trusted_env(self, remedy: str) -> str:
+        """`env`, unless making it would import, compile or open something that this file names."""
+        if not _PLAIN_ID.fullmatch(self.env):
+            named = f"the env {self.env!r}"
+        elif paths := [k for k, v in self.config.env.items() if _may_name_a_file(v)]:
+            named = f"{self.config.env[paths[0]]!r} as env.{printable(paths[0])}"
+        else:
+            return self.env
+        raise ValueError(
+            f"the checkpoint names {named}, and a checkpoint cannot make us run code; "
+            f"if you trust it, {remedy}"
+        )
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
@@ -37,6 +54,8 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
     tensors = _prefixed("policy.", policy._weights) | _prefixed("state.", checkpoint.state)
     if normalizer := policy._normalizer:
         tensors |= _prefixed("normalizer.", vars(normalizer))
+    if checkpoint.snapshot is not None:
+        tensors["envs.snapshot"] = np.frombuffer(checkpoint.snapshot, np.uint8)
     description = json.dumps(
         {
             "format_version": FORMAT_VERSION,
@@ -49,20 +68,6 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
     )
     metadata = {"puffer": description, "checksum": _checksum(description, tensors)}
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(path: Path) -> Checkpoint:
@@ -82,8 +87,9 @@ def read(path: Path) -> Checkpoint:
             raise ValueError("it is damaged: its checksum does not match")
         config = Config().updated(stored["config"])
         policy = _policy(PolicySpaces.from_json(stored["spaces"]), config, tensors)
+        snapshot = tensors["envs.snapshot"].tobytes() if "envs.snapshot" in tensors else None
         return Checkpoint(
-            stored["env"], config, policy, _under("state.", tensors), stored["progress"]
+            stored["env"], config, policy, _under("state.", tensors), stored["progress"], snapshot
         )
     except safetensors.SafetensorError as error:
         reason = f"it is cut short, or not a safetensors file ({error})"
@@ -123,3 +129,9 @@ def _checksum(description: str, tensors: Tensors) -> str:
     for name in sorted(tensors):
         crc = zlib.crc32(tensors[name].tobytes(), crc)
     return f"{crc:08x}"
+
+
+def _may_name_a_file(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_may_name_a_file, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and any(mark in value for mark in "/\\:.<")

@@ -35,7 +35,11 @@ class TrainConfig:
     update_epochs: int = _setting(8, "passes over each rollout", low=1, high=10_000)
     optimizer: str = _setting("adam", "what turns gradients into steps", choices=("adam",))
     learning_rate: float = _setting(1e-3, "the optimizer's step size", low=0, high=10)
-    anneal_lr: bool = _setting(True, "lower the learning rate linearly to 0")
+    anneal_lr: bool = _setting(True, "lower the learning rate over the run")
+    min_lr_ratio: float = _setting(0.0, "the share of it that is left at the end", low=0, high=1)
+    schedule: str = _setting(
+        "linear", "how rates move to their final values", choices=("linear", "cosine")
+    )
     adam_beta1: float = _setting(0.9, "decay of the gradient's running mean", low=0, high=0.9999)
     adam_beta2: float = _setting(0.99, "decay of its running square", low=0, high=0.99999)
     adam_eps: float = _setting(1e-5, "added to the root of that square", low=1e-12, high=1)
@@ -45,15 +49,23 @@ class TrainConfig:
     gamma: float = _setting(0.99, "the discount for each action", low=0, high=1)
     gae_lambda: float = _setting(0.95, "decay of the advantage trace", low=0, high=1)
     clip_coef: float = _setting(0.2, "how far a probability ratio may leave 1", low=0, high=100)
+    final_clip_coef: float | None = _setting(None, "its value at the end", float, low=0, high=100)
     ent_coef: float = _setting(0.0, "weight of the entropy bonus", low=0, high=100)
+    final_ent_coef: float | None = _setting(None, "its value at the end", float, low=0, high=100)
     vf_coef: float = _setting(0.5, "weight of the value loss", low=0, high=1000)
     normalize_observations: bool = _setting(True, "standardise each input by running statistics")
     normalize_rewards: bool = _setting(True, "divide rewards by the running size of returns")
     reward_scale: float = _setting(1.0, "multiplies rewards, after that", low=1e-12, high=1e12)
-    checkpoint_interval: int = _setting(
-        200, "updates between checkpoints; 0 saves only at the end", low=0
+    checkpoint_interval: int | None = _setting(
+        None, "updates between checkpoints; 0: at the end; none: by the clock", int, low=0
     )
-    eval_episodes: int = _setting(100, "episodes in the closing evaluation; 0 skips it", low=0)
+    keep_checkpoints: int = _setting(2, "earlier ones kept beside the latest and the best", low=0)
+    log_interval: int | None = _setting(
+        None, "updates between log rows; by default it grows with the run", int, low=1
+    )
+    eval_episodes: int = _setting(100, "episodes in an evaluation; 0 skips the closing one", low=0)
+    eval_interval: int = _setting(0, "updates between evaluations on separate envs", low=0)
+    stop_at_return: float | None = _setting(None, "stop once the mean return reaches this", float)
 
 
 @dataclass(frozen=True)

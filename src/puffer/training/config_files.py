@@ -22,6 +22,18 @@ def apply_file(config: Config, path: str | os.PathLike[str]) -> Config:
     return config.updated(layer, f"{path}: ")
 
 
+def as_toml(config: Config) -> str:
+    """Every setting, in a form that `apply_file` reads back."""
+    import tomli_w
+
+    layer = {
+        section: {key: "none" if value is None else value for key, value in vars(entries).items()}
+        for section, entries in vars(config).items()
+        if section != "env"
+    }
+    return tomli_w.dumps(layer | {"env": {k: v for k, v in config.env.items() if v is not None}})
+
+
 def tuned(env_name: str | None) -> Config:
     """The defaults, under the env's own settings if it has any."""
     name = catalog.find(env_name) if env_name else None

@@ -1,6 +1,7 @@
 """What the training loop asks of a learner."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from puffer.base import VecEnv
@@ -26,6 +27,8 @@ class Rollout:
     episodes: int  # that ended
     returns: float
     lengths: float
+    env_seconds: float | None = None  # spent waiting for the envs, if that can be told
+    infos: Mapping[str, float] = field(default_factory=dict)  # means of the envs' numeric infos
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,36 @@
-"""`puffer.train`: from an env and some settings to a finished run."""
+"""One run, from an env and resolved settings to a trained, saved and evaluated policy."""
 
 import contextlib
-import inspect
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from puffer.base import VecEnv
-from puffer.errors import suggestion
+from puffer.errors import EnvError
 from puffer.ocean.env import OceanEnv
-from puffer.training import checkpoint, config_files, loop, run_folder
-from puffer.training.config import FIELDS, Config, VecConfig, key_name
-from puffer.training.evaluation import evaluate
+from puffer.training import evaluation, loop, run_folder
+from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
+from puffer.training.config import Config, VecConfig
 from puffer.training.learner import Learner
 from puffer.training.loop import Callback, Progress
 from puffer.training.native import NativeLearner
 from puffer.training.policy import Policy
+from puffer.training.recorder import Tracker, recording
+from puffer.training.resuming import Resume
 from puffer.vector import make
+
+Out = str | os.PathLike[str] | Literal[False] | None
 
 
 @dataclass(frozen=True)
 class Run:
     """What `puffer.train` did."""
 
-    folder: Path
-    checkpoint: Path
+    folder: Path | None
+    checkpoint: Path | None
     learner: str
     device: str
     steps: int
@@ -41,118 +44,108 @@ class Run:
         return self.steps / self.seconds if self.seconds else 0.0
 
 
-def train(
-    env: Any,
-    *,
-    config: str | os.PathLike[str] | None = None,
-    out: str | os.PathLike[str] | None = None,
-    policy: Mapping[str, Any] | None = None,
-    callbacks: Callback | Iterable[Callback] = (),
-    **settings: Any,
-) -> Run:
-    """Train a policy with PPO, save it and evaluate it.
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, which was saved first."""
 
-    Args:
-        env: Made envs, or whatever `puffer.make` takes.
-        config: A file of settings, applied over the env's tuned ones.
-        out: The run's folder. By default a new one under runs/.
-        policy: [policy] settings, such as {"hidden_size": 128}.
-        callbacks: Each is given a `Progress` after every update, and may return True to stop.
-        settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
-            arguments of `puffer.make`. They override the file.
-    """
-    name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
-    resolved = config_files.tuned(name)
-    if config is not None:
-        resolved = config_files.apply_file(resolved, config)
-    if policy is not None and not isinstance(policy, Mapping):
-        raise TypeError(f"policy must be a dict of [policy] settings, not {policy!r}")
-    layer, make_args = _sort_keywords(settings)
-    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *make_args]):
-        raise TypeError(f"{', '.join(given)} cannot apply to envs that are already made")
-    if isinstance(env, list | tuple):
-        layer["vec"].setdefault("num_envs", len(env))
-    resolved = resolved.updated({"policy": policy or {}}).updated(layer)
-    return run(env, resolved, out, [callbacks] if callable(callbacks) else callbacks, make_args)
+    def __init__(self, run: Run, signal: int) -> None:
+        super().__init__(run, signal)
+        self.run, self.signal = run, signal
 
 
 def run(
     env: Any,
     config: Config,
-    out: str | os.PathLike[str] | None,
-    callbacks: Iterable[Callback],
+    out: Out = None,
+    callbacks: Iterable[Callback] = (),
     make_args: Mapping[str, Any] | None = None,
+    *,
+    resume: Resume | None = None,
+    eval_env: Any = None,
+    trackers: Sequence[Tracker] = (),
 ) -> Run:
-    """Train with settings that are already resolved."""
-    callbacks = list(callbacks)
-    for callback in callbacks:
-        if not callable(callback):
-            raise TypeError(f"a callback must be callable, not {callback!r}")
+    """Train on made envs, or on whatever `make` takes. With `out=False`, nothing is written."""
+    made = isinstance(env, VecEnv)
+    arguments = _make_arguments(config) | dict(make_args or {})
     with contextlib.ExitStack() as stack:
-        if isinstance(env, VecEnv):
-            envs = env
-        else:
-            arguments = _make_arguments(config) | dict(make_args or {})
-            envs = stack.enter_context(make(env, **arguments))
-        learner: Learner = NativeLearner(envs, config)
-        config = _as_run(config, envs, learner, made=envs is env)
-        path = run_folder.create(envs.name, out) / run_folder.CHECKPOINT
+        envs = env if made else stack.enter_context(make(env, **arguments))
+        learner = _learner(envs, resume.prepare(envs, config) if resume else config)
+        config = _as_run(config, envs, learner, made)
+        train, start = config.train, Progress(config.train.total_timesteps, learner)
+        if resume:
+            start = resume.restore(envs, learner, config)
+        score = _scorer(stack, config, env, envs, arguments, eval_env)
+        evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
 
-        def save(progress: Progress) -> None:
-            numbers = {
-                key: getattr(progress, key) for key in ("steps", "updates", "seconds", "episodes")
-            }
-            saved = checkpoint.Checkpoint(
-                envs.name, config, learner.policy(), learner.state(), numbers
-            )
-            checkpoint.write(path, saved)
+        with StopOnSignal(start) as signals:
+            ours: list[Callback] = [signals, stop_at_target(train)]
+            recorder = None
+            if out is not False:
+                recorder = stack.enter_context(
+                    recording(envs, config, start, out, resume, trackers)
+                )
+                ours.append(recorder)
+            try:
+                end = loop.run(train, start, [*ours, *callbacks], evaluator)
+            except EnvError:
+                if signals.received is None:
+                    raise
+                end = signals.latest  # a job scheduler's signal ends the workers too
+            if recorder:
+                recorder.finish(end)
 
-        def save_when_due(progress: Progress) -> None:
-            if (
-                config.train.checkpoint_interval
-                and progress.updates % config.train.checkpoint_interval == 0
-            ):
-                save(progress)
-
-        start = Progress(config.train.total_timesteps, learner)
-        end = loop.run(config.train, start, [save_when_due, *callbacks])
-        save(end)
-
-        trained, score, episodes = learner.policy(), None, config.train.eval_episodes
-        if episodes and isinstance(envs, OceanEnv):  # in as many envs as the episodes need
-            score = evaluate(trained, envs.name, episodes, env_kwargs=config.env).mean_return
-        elif episodes:
-            score = evaluate(trained, envs, episodes).mean_return
-    target = config.info.target_return
-    return Run(
-        path.parent,
-        path,
-        learner.name,
-        learner.device,
-        end.steps,
-        end.seconds,
-        score,
-        target,
-        trained,
+        policy, final = end.policy(), end.eval_return
+        if final is None and train.eval_episodes and signals.received is None:
+            final = score(policy)
+        if recorder:
+            recorder.describe({"steps": end.steps, "seconds": end.seconds, "eval_return": final})
+    result = Run(
+        folder=recorder.folder if recorder else None,
+        checkpoint=recorder.folder / run_folder.CHECKPOINT if recorder else None,
+        learner=learner.name,
+        device=learner.device,
+        steps=end.steps,
+        seconds=end.seconds,
+        eval_return=final,
+        target_return=config.info.target_return,
+        policy=policy,
     )
+    if signals.received is not None:
+        raise Interrupted(result, signals.received)
+    return result
 
 
-def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
-    """Keywords as a layer of settings, and the arguments of `make` that no setting can hold."""
-    layer: dict[str, dict[str, Any]] = {section: {} for section in (*FIELDS, "env")}
-    make_args = {}
-    homes = {key: section for section, fields in FIELDS.items() for key in fields}
-    others = [name for name in inspect.signature(make).parameters if name != "env"]
-    for key, value in keywords.items():
-        if key == "env_kwargs" and isinstance(value, Mapping):
-            layer["env"] = dict(value)
-        elif key_name(key) in homes and not (key == "backend" and isinstance(value, type)):
-            layer[homes[key_name(key)]][key] = value
-        elif key in others:
-            make_args[key] = value
-        else:
-            raise TypeError(f"train has no setting {key!r}; {suggestion(key, [*homes, *others])}")
-    return layer, make_args
+def _learner(envs: VecEnv, config: Config) -> Learner:
+    return NativeLearner(envs, config)
+
+
+def _scorer(
+    stack: contextlib.ExitStack,
+    config: Config,
+    env: Any,
+    envs: VecEnv,
+    arguments: Mapping[str, Any],
+    eval_env: Any,
+) -> Callable[[Policy], float]:
+    """Evaluates a policy. Only a lone closing evaluation may use the envs that trained it."""
+    episodes, repeated = config.train.eval_episodes, config.train.eval_interval > 0
+    if repeated and not episodes:
+        raise ValueError("train.eval_interval needs train.eval_episodes to be at least 1")
+    options: dict[str, Any] = {}
+    if eval_env is envs and repeated:
+        raise ValueError("eval_env must not be the envs that train: evaluation resets them")
+    if eval_env is None and isinstance(envs, OceanEnv):  # in as many envs as the episodes need
+        eval_env, options = envs.name, {"env_kwargs": config.env}
+    elif eval_env is None and not repeated:
+        eval_env = envs
+    elif eval_env is None:
+        if env is envs:
+            raise ValueError("to evaluate while training on made envs, pass others as eval_env")
+        eval_env = env
+        options = {k: v for k, v in arguments.items() if k not in ("batch_size", "first_ready")}
+    if repeated and not isinstance(eval_env, VecEnv):
+        eval_env = stack.enter_context(evaluation._make_for(episodes, eval_env, options))
+        options = {}
+    return lambda policy: evaluation.evaluate(policy, eval_env, episodes, **options).mean_return
 
 
 def _make_arguments(config: Config) -> dict[str, Any]:

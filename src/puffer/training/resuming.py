@@ -1,0 +1,83 @@
+"""What a checkpoint holds of a run in progress, and how the run goes on from it."""
+
+import os
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from puffer.base import VecEnv
+from puffer.training import checkpoint, run_folder
+from puffer.training.checkpoint import Checkpoint
+from puffer.training.config import Config
+from puffer.training.learner import Learner
+from puffer.training.loop import Progress
+from puffer.training.text import printable
+
+_NUMBERS = (
+    "steps",
+    "updates",
+    "seconds",
+    "learn_seconds",
+    "env_seconds",
+    "episodes",
+    "episode_return",
+    "episode_length",
+    "eval_return",
+)
+
+
+def capture(envs: VecEnv, config: Config, progress: Progress) -> Checkpoint:
+    numbers = {name: getattr(progress, name) for name in _NUMBERS}
+    snapshot = envs.snapshot() if hasattr(envs, "snapshot") else None
+    state = progress._learner.state()
+    return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot)
+
+
+@dataclass(frozen=True)
+class Resume:
+    """A checkpoint to go on from."""
+
+    path: Path
+    saved: Checkpoint
+
+    @classmethod
+    def of(cls, source: str | os.PathLike[str]) -> "Resume":
+        path = run_folder.find_checkpoint(source).absolute()
+        return cls(path, checkpoint.read(path))
+
+    def prepare(self, envs: VecEnv, config: Config) -> Config:
+        """Refuse what cannot go on from here, and return the config to make the learner with."""
+        saved = self.saved
+        saved.policy._spaces.require_match(envs)
+        fixed = {f"policy.{key}": value for key, value in vars(saved.config.policy).items()}
+        for key in ("optimizer", "normalize_observations"):
+            fixed[f"train.{key}"] = getattr(saved.config.train, key)
+        for name, value in fixed.items():
+            section, key = name.split(".")
+            if getattr(getattr(config, section), key) != value:
+                raise ValueError(f"{name} cannot change when a run resumes; it is {value}")
+        if saved.snapshot is not None:
+            return config
+        seed = (config.train.seed + (saved.progress["updates"] << 32)) % 2**63
+        return replace(config, train=replace(config.train, seed=seed))  # not the first starts again
+
+    def restore(self, envs: Any, learner: Learner, config: Config) -> Progress:
+        saved, obstacle = self.saved, None
+        if saved.snapshot is None or not hasattr(envs, "snapshot"):
+            obstacle = f"{envs.name} cannot save its state"
+        else:
+            try:
+                envs.restore(saved.snapshot)
+            except ValueError as error:
+                obstacle = str(error)
+        try:
+            learner.restore(saved.policy, saved.state, same_envs=obstacle is None)
+        except (KeyError, IndexError, ValueError) as error:
+            raise ValueError(
+                f"cannot resume from {self.path}: its learner's state does not fit ({error!r})"
+            ) from None
+        if obstacle:
+            print(f"note: episodes restart, because {printable(obstacle)}", file=sys.stderr)
+        numbers = {name: saved.progress[name] for name in _NUMBERS if name in saved.progress}
+        return Progress(config.train.total_timesteps, learner, **numbers)
