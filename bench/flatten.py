@@ -71,8 +71,9 @@ def interleaved(creator, num_envs):
         envs.reset()
         for _ in range(ROUNDS):
             actions = rng.integers(2, size=(STEPS // num_envs, num_envs))
-            # Python ints are the plain loop's fastest actions.
-            seconds = plain_loop(env, actions.ravel().tolist()), batch_loop(envs, list(actions))
+            # Whether NumPy's or Python's integers are faster depends on Gymnasium's version.
+            forms = list(actions.ravel()), actions.ravel().tolist()
+            seconds = min(plain_loop(env, form) for form in forms), batch_loop(envs, list(actions))
             yield [1e6 * total / STEPS for total in seconds]
 
 

@@ -113,3 +113,13 @@ class Lives:
 
     def observe(self, agents):
         return {agent: [list(self.lives).index(agent), self.time] for agent in agents}
+
+
+class Orders(gymnasium.Space):
+    """A custom space of strings, as MiniGrid's mission is."""
+
+    def sample(self):
+        return str(self.np_random.choice(["go left", "fetch the red key"]))
+
+    def contains(self, value):
+        return value in ("go left", "fetch the red key")

@@ -43,6 +43,7 @@ def test_the_env_sees_every_value_of_an_offset_discrete_and_no_other(make):
     envs.reset()
     envs.step([0, 1, 2])
     assert envs.get_attr("actions") == [[-1], [0], [1]]
+    assert type(envs.get_attr("actions")[0][0]) is np.int64  # as from Gymnasium's vector envs
 
 
 def test_the_env_sees_every_value_of_a_2d_multidiscrete_with_offsets(make):

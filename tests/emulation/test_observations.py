@@ -9,7 +9,7 @@ from generated_spaces import assert_same, nested_spaces, samples
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 from hypothesis import given
-from toy_envs import Scripted
+from toy_envs import Orders, Scripted
 
 import puffer
 
@@ -188,16 +188,6 @@ def test_an_unusable_step_result_is_refused(results):
     envs.reset()
     with pytest.raises(puffer.EnvError, match=r"env 0 returned (reward|truncated|6 values)"):
         envs.step([0])
-
-
-class Orders(Space):
-    """A custom space of strings, as MiniGrid's mission is."""
-
-    def sample(self):
-        return str(self.np_random.choice(["go left", "fetch the red key"]))
-
-    def contains(self, value):
-        return value in ("go left", "fetch the red key")
 
 
 def test_a_custom_space_of_strings_is_encoded_unasked(make):

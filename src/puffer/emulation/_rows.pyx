@@ -234,7 +234,7 @@ cdef class Reader:
 
 
 cdef class IndexReader(Reader):
-    """Reads the indices of one part, as a Python int if that is a Discrete."""
+    """Reads the indices of one part, as a NumPy scalar if that is a Discrete."""
 
     cdef int64_t[::1] low, choices
     cdef Py_ssize_t first
@@ -263,8 +263,12 @@ cdef class IndexReader(Reader):
         return self.low[i] + (index if index < self.choices[i] else 0)
 
     cdef object read(self, const char *row):
+        cdef int64_t value
         if self.is_scalar:
-            return self.value(row, 0)
+            value = self.value(row, 0)
+            if self.dtype is not None:
+                return self.dtype.type(value)
+            return cnp.PyArray_ToScalar(&value, self.like)
         cdef cnp.ndarray action = empty_like(self.like, cnp.NPY_INT64)
         cdef Py_ssize_t i
         for i in range(self.low.shape[0]):

@@ -1,5 +1,6 @@
 """Finds out where an env puts its action masks, before the batch is laid out."""
 
+import gc
 import math
 import warnings
 from collections import deque
@@ -84,9 +85,8 @@ def _references(thing: Any) -> Iterator[Any]:
             yield from thing.__mro__
             yield from _first(vars(thing).values())
     elif not isinstance(thing, ModuleType) and _is_related(type(thing)):
-        yield type(thing)
-        if type(thing).__dictoffset__:
-            yield from _first(vars(thing).values())
+        # Its class and attributes. Asking for its __dict__ would slow every later look-up in it.
+        yield from _first(gc.get_referents(thing))
 
 
 def _first(items: Iterable[Any]) -> list[Any]:
