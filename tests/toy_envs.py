@@ -1,5 +1,7 @@
 """Small envs whose every output is known."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -123,3 +125,34 @@ class Orders(gymnasium.Space):
 
     def contains(self, value):
         return value in ("go left", "fetch the red key")
+
+
+class Flawed(Noise):
+    """Noise with the fault that `flaw` names."""
+
+    def __init__(self, flaw):
+        self.flaw, self.games = flaw, 0
+        if flaw == "unbounded":
+            self.observation_space = gymnasium.spaces.Sequence(Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        if self.flaw == "global" and seed is not None:
+            np.random.seed(seed)
+        self.games += 1
+        return super().reset(seed=None if self.flaw == "unseeded" else seed)
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        match self.flaw:
+            case "global":
+                reward = np.random.random()
+            case "sloppy":
+                print("stepping")
+                return observation + 1, 1e6 * self.games, False, False, {"callback": lambda: 0}
+            case "nan":
+                observation[1] = reward = np.nan
+            case "shape":
+                observation = observation[:1]
+            case "exit":
+                os._exit(3)
+        return observation, reward, terminated, truncated, info

@@ -4,6 +4,7 @@ from functools import partial
 
 import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from toy_envs import Counter
 
 import puffer
@@ -25,6 +26,12 @@ def test_an_env_is_found_by_name_and_keeps_it(make, registered, name):
     assert envs.reset()[0].tolist() == [[9, 0, 0]] * 2
     envs.step([0, 0])
     assert envs.step([0, 0])[3].all() == ("Late" in name)
+
+
+def test_an_id_may_point_into_the_main_script(make, monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "Local", partial(Counter, 6), raising=False)
+    monkeypatch.setitem(gymnasium.registry, "Local-v0", EnvSpec("Local-v0", "__main__:Local"))
+    assert make("Local-v0").reset()[0].tolist() == [[6, 0, 0]]
 
 
 def test_ids_of_installed_packages_need_no_import():

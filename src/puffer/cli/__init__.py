@@ -16,6 +16,7 @@ from puffer.errors import EnvError, suggestion
 COMMANDS = {
     "train": "train a policy with PPO",
     "eval": "score a trained policy",
+    "check": "find what is wrong with an env",
     "list": "list the built-in envs",
 }
 USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130

@@ -51,6 +51,7 @@ class EnvGroup:
         self._seeds = [None] * len(creators) if seeds is None else [int(seed) for seed in seeds]
         self._options = options or Options()
         self._envs: list[Any] = []  # None for a PufferEnv that will be built on its buffers
+        self._drivers: list[Driver] = []
         self._glimpses: dict[int, Glimpse] = {}  # by the id of the creator
         try:
             self._build_all()
@@ -67,7 +68,7 @@ class EnvGroup:
         """Write to `batch`, a view of this group's envs, from now on."""
         structure = self.structure
         codecs = [Codec(structure, role) for role in structure.roles]
-        self._drivers: list[Driver] = []
+        self._drivers = []
         for i, env in enumerate(self._envs):
             rows = batch.select(i, i + 1)
             if structure.api == "gymnasium":
@@ -120,6 +121,7 @@ class EnvGroup:
     def close(self) -> None:
         """Close every env, even if some raise."""
         envs, self._envs = self._envs, []
+        self._drivers.clear()  # the loop shares this list; the envs' memory can now go
         for index, env in zip(self.indices, envs, strict=False):
             _close(index, env)
 

@@ -56,7 +56,10 @@ class ObservationLayout:
         dtypes = {field.dtype for field in self.fields.values()}
         self.is_record = len(dtypes) > 1  # the row is raw bytes
         self.is_plain = all(isinstance(tree.space, Box) for tree in trees)  # the row is the Box
-        self._same_shape = all(len(nodes) == len(trees) for nodes in sharers.values())
+        unshared = {path for path, nodes in sharers.items() if len(nodes) < len(trees)}
+        choices = [node for tree in trees for node in tree.walk() if node.kind == "oneof"]
+        self._optional = unshared | {part.path for node in choices for part in node.walk()}
+        self._same_nesting = not unshared
 
     @cached_property
     def space(self) -> Box:
@@ -67,16 +70,24 @@ class ObservationLayout:
         if self.is_record:
             widest = max((field.dtype for field in fields), key=lambda dtype: dtype.itemsize)
             return Box(0, 255, (_aligned(self._end, widest),), np.uint8)
-        low = np.concatenate([field.box.low.ravel() for field in fields])
-        high = np.concatenate([field.box.high.ravel() for field in fields])
-        if not self._same_shape or any(node.kind == "oneof" for node in self.trees[0].walk()):
-            low, high = np.minimum(low, np.zeros_like(low)), np.maximum(high, np.zeros_like(high))
+        boxes = [self.bounds(path) for path in self.fields]
+        low = np.concatenate([box.low.ravel() for box in boxes])
+        high = np.concatenate([box.high.ravel() for box in boxes])
         return Box(low, high, dtype=fields[0].dtype.type)
+
+    def bounds(self, path: Path) -> Box:
+        """What a field can hold. That includes zeros if some observations leave it out."""
+        box = self.fields[path].box
+        if path not in self._optional:
+            return box
+        zeros = np.zeros_like(box.low)
+        low, high = np.asarray(np.minimum(box.low, zeros)), np.asarray(np.maximum(box.high, zeros))
+        return Box(low, high, box.shape, zeros.dtype.type)
 
     def unflatten(self, rows: Any) -> Any:
         """Views of `rows`, NumPy or torch with any leading dimensions, nested like the space."""
         rows = self._checked(rows)
-        if self._same_shape:
+        if self._same_nesting:
             return self._views(self.trees[0], rows)
         return {dotted(path) or "observation": self.view(rows, path) for path in self.fields}
 

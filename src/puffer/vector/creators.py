@@ -5,15 +5,22 @@ import importlib.util
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    get_env_id,
+    load_env_creator,
+    parse_env_id,
+)
 
 from puffer.emulation.group import Creator
 from puffer.errors import checked_int, suggestion
+from puffer.machine import require_memory
 from puffer.ocean import catalog
 
 # The start of an id, and the package that registers it on import.
@@ -24,6 +31,7 @@ _REGISTRARS = {
     "MiniWorld-": "miniworld",
     "dm_control/": "shimmy",
 }
+_LEAST_ENV_BYTES = 2048  # what we keep for a Python env, before the env itself
 _ALSO_TRIED = ("ale_py", "gymnasium_robotics", "highway_env")  # their ids share no prefix
 
 
@@ -45,7 +53,8 @@ def resolve(
     if is_list and not env:
         raise ValueError("the list of creators is empty")
     default = len(env) if is_list else 1
-    count = default if num_envs is None else checked_int("num_envs", num_envs, 1, 2**31 - 1)
+    count = default if num_envs is None else checked_int("num_envs", num_envs)
+    require_memory(count * _LEAST_ENV_BYTES, f"num_envs={count:,}")
     if is_list and count != len(env):
         raise ValueError(f"num_envs is {count}, but there are {len(env)} creators")
     creators = [_creator(one) for one in (env if is_list else [env])]
@@ -125,7 +134,11 @@ def _registered(name: str) -> EnvSpec | None:
         return None
     if version is None and name not in gymnasium.registry:
         name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
-    return gymnasium.registry.get(name)
+    spec = gymnasium.registry.get(name)
+    if spec and isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        # A worker has another __main__, so the class itself must travel.
+        return replace(spec, entry_point=load_env_creator(spec.entry_point))
+    return spec
 
 
 def _find_spec(name: str) -> EnvSpec:

@@ -152,7 +152,7 @@ def _options(drop: Any, encoders: Any, max_agents: Any, action_masks: Any) -> Op
     return Options(
         (drop,) if isinstance(drop, str) else tuple(drop or ()),
         dict(encoders or {}),
-        None if max_agents is None else checked_int("max_agents", max_agents, 1, 2**31 - 1),
+        None if max_agents is None else checked_int("max_agents", max_agents, 1, 2**24),
         action_masks,
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from puffer.base import Indices, Infos
+from puffer.base import Indices, Infos, Step
 from puffer.batch import Batch
 from puffer.emulation.group import Creator, EnvGroup
 from puffer.emulation.structure import Options
@@ -39,6 +39,21 @@ class Serial(TurnTaking):
             raise
         structure = self._group.structure
         super().__init__(name, batch, structure, seed=seeds, copy=copy, batch_size=batch_size)
+
+    def step(self, actions: Any) -> Step:
+        # The base's checks and copies, in one call: eight cheap envs feel every further one.
+        if (
+            self._unread is not None
+            or self._interrupted
+            or self._closed
+            or not self._started
+            or self.batch_size < self.num_envs
+        ):
+            self._require_ready("step")
+        infos, batch = self._advance(actions, None), self._batch
+        if self._copy:
+            return self._results(infos)
+        return batch.observations, batch.rewards, batch.terminals, batch.truncations, infos
 
     def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         return self._group.call(name, *args, indices=self._open_indices(indices), **kwargs)

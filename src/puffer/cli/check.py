@@ -1,0 +1,73 @@
+"""Play an env at random and report what is wrong with it. An error makes the exit status 1.
+
+Give the env's own parameters as `--env.KEY VALUE`.
+"""
+
+import argparse
+import dataclasses
+import textwrap
+from functools import partial
+from typing import TYPE_CHECKING
+
+from puffer.cli.output import add_json_flag, print_json, stdout_reserved
+from puffer.errors import checked_int
+
+if TYPE_CHECKING:
+    from puffer.vector.diagnosis import Report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "env", metavar="ENV", help="an Ocean name, a Gymnasium id or module:callable"
+    )
+    parser.add_argument("--steps", type=int, default=1000, metavar="N", help="default: 1000")
+    parser.add_argument(
+        "--timeout", type=float, default=20.0, metavar="SECONDS", help="for one step; default: 20"
+    )
+    parser.add_argument("--drop", action="append", metavar="KEY", help="leave out of observations")
+    parser.add_argument("--max-agents", type=int, metavar="N", help="for an open-ended population")
+    add_json_flag(parser)
+    parser.set_defaults(settings={})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from puffer.ocean import catalog
+    from puffer.training.values import guess
+    from puffer.vector import creators, diagnosis, make
+
+    for key in arguments.settings:
+        if not key.startswith("env."):
+            raise ValueError(f"check takes only --env.KEY settings, not --{key}")
+    if not 0 < arguments.timeout < float("inf"):
+        raise ValueError(f"--timeout must be a positive number, not {arguments.timeout}")
+    steps, env = checked_int("--steps", arguments.steps), arguments.env
+    make_envs = partial(
+        make,
+        env,
+        env_kwargs={key[4:]: guess(text) for key, text in arguments.settings.items()},
+        drop=arguments.drop,
+        max_agents=arguments.max_agents,
+    )
+    with stdout_reserved(arguments.json):
+        is_python = not catalog.find(env) and not env.endswith(".h")
+        if is_python:
+            creators.resolve(env, 1)  # a wrong name is the user's mistake, and not a finding
+        report = diagnosis.diagnose(make_envs, steps, arguments.timeout if is_python else None)
+    if arguments.json:
+        findings = [dataclasses.asdict(finding) for finding in report.findings.values()]
+        print_json({"env": env, "ok": report.ok, "findings": findings, **report.facts})
+    else:
+        _print(env, report)
+    return 0 if report.ok else 1
+
+
+def _print(env: str, report: "Report") -> None:
+    for name, fact in report.facts.items():
+        if fact is not None:
+            text = f"{fact:.4g}" if isinstance(fact, float) else str(fact)
+            print(f"{name.replace('_', ' '):<19}{textwrap.shorten(text, 80, placeholder=' ...')}")
+    levels = [finding.level for finding in report.findings.values()]
+    for finding in report.findings.values():
+        print(f"{finding.level}: {finding.message}")
+    counts = [f"{level}s: {levels.count(level)}" for level in ("error", "warning")]
+    print(f"{env}: {', '.join(counts) if levels else 'no problems found'}")
