@@ -9,6 +9,9 @@ BACKENDS = {
     "multiprocessing": {"backend": "multiprocessing", "num_workers": 2},
 }
 
+# For what no backend can affect. Starting workers is most of a test's time.
+serial_only = pytest.mark.parametrize("make", ["serial"], indirect=True)
+
 
 @pytest.fixture(params=BACKENDS)
 def make(request):

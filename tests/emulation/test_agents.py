@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from backends import serial_only
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
@@ -51,6 +52,7 @@ def test_a_death_carries_its_final_info_on_the_agents_row(make):
     ]
 
 
+@serial_only
 def test_an_agent_that_vanishes_without_a_flag_is_terminated(make):
     seen = play(make(partial(Lives, THREE_DEATHS, dead="vanished")), 6)
     assert times(seen["terminals"]) == [[2], [4], [6]]
@@ -67,6 +69,7 @@ def test_a_late_joiner_with_any_id_has_a_stable_slot_and_only_its_real_transitio
 
 
 @pytest.mark.parametrize("dead", ["removed", "listed"])
+@serial_only
 def test_each_life_of_an_agent_is_an_episode(make, dead):
     seen = play(make(partial(Lives, {"cat": [(0, 2), (4, 5)], "rock": [(0, 7)]}, dead=dead)), 7)
     assert times(seen["terminals"]) == [[2, 5], [7]]
@@ -103,6 +106,7 @@ class RealLives(Lives, ParallelEnv):
     render_mode = None
 
 
+@serial_only
 def test_in_turns_each_death_is_reported_once_and_rewards_add_up(make):
     seen = play(make(lambda: parallel_to_aec(RealLives(THREE_DEATHS))), 12)
     assert seen["masks"].sum(1).tolist() == [1] * 13
@@ -137,6 +141,7 @@ class Unlike(Lives):
         self.observe = lambda agents: dict(enumerate(values))
 
 
+@serial_only
 def test_images_of_different_sizes_are_padded_along_each_axis(make):
     boxes = [spaces.Box(1, 9, (1, 2), np.uint8), spaces.Box(1, 9, (2, 1), np.uint8)]
     envs = make(partial(Unlike, boxes, [[[1, 2]], [[3], [4]]], [spaces.Discrete(2)] * 2))
@@ -162,6 +167,7 @@ def test_agents_with_unrelated_spaces_share_a_row_and_get_only_their_own_actions
     assert sent[0].tolist() == [0, 2] and sent[1] == (3, 0.25)
 
 
+@serial_only
 def test_a_bad_observation_names_its_agent(make):
     box = spaces.Box(0, 1, (2,))
     envs = make(partial(Unlike, [box, box], [[0, 0], [0]], [box, box]))

@@ -3,6 +3,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
+from backends import serial_only
 from gymnasium import spaces
 from toy_envs import Counter, Scripted
 
@@ -15,6 +16,7 @@ masked = partial(
 
 
 @pytest.mark.parametrize("drop", [None, "action_mask"])
+@serial_only
 def test_a_mask_in_the_observation_is_picked_up(make, drop):
     envs = make(masked, drop=drop)
     envs.reset()
@@ -61,6 +63,7 @@ def test_an_env_with_no_masks_has_none_and_is_built_once():
         (spaces.Dict(a=spaces.Discrete(2), b=spaces.Discrete(3)), {"b": [0, 0, 1], "a": [1, 0]}),
     ],
 )
+@serial_only
 def test_a_mask_may_be_nested_like_the_action(make, space, mask):
     envs = make(partial(Scripted, action_space=space, info={"action_mask": mask}))
     envs.reset()

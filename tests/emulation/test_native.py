@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from backends import serial_only
 from gymnasium import spaces
 
 import puffer
@@ -85,6 +86,7 @@ class Rounds(Walkers):
         return self.observations, self.rewards, self.terminals, self.truncations, []
 
 
+@serial_only
 def test_an_env_that_sets_done_is_restarted_with_a_flag_on_every_row(make):
     envs = make(Rounds)
     envs.reset()

@@ -5,6 +5,7 @@ import cloudpickle
 import numpy as np
 import pytest
 import torch
+from backends import serial_only
 from generated_spaces import assert_same, nested_spaces, samples
 from gymnasium import Space, spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
@@ -91,6 +92,7 @@ def test_a_string_keeps_its_zero_characters():
         assert envs._structure.own_observations(envs.reset()[0]) == ("a\0\0",)
 
 
+@serial_only
 def test_a_plain_box_keeps_its_shape_and_one_dtype_makes_a_flat_row(make):
     image = spaces.Box(0, 255, (2, 3), np.uint8)
     assert make(partial(Scripted, image)).single_observation_space == image
@@ -173,6 +175,7 @@ def test_harmless_differences_from_the_space_are_accepted(make):
         check_views(space, views, 0, (want, [1, 255], 3, [2**53 + 1, 1]))
 
 
+@serial_only
 def test_rewards_and_flags_may_be_numpy_values_or_arrays_of_one(make):
     envs = make(partial(Scripted, reward=np.array([2.5]), terminated=np.array([1]), info=None))
     envs.reset()
@@ -222,6 +225,7 @@ bag = partial(Scripted, BAG, [{"x": [1, 2], "more": {"items": (7, 8, 8)}}])
 
 
 @pytest.mark.parametrize("drop", ["more", ["more.items"], [("more", "items")]])
+@serial_only
 def test_drop_leaves_a_key_out(make, drop):
     assert make(bag, drop=drop).reset()[0].tolist() == [[1, 2]]
 

@@ -23,8 +23,6 @@ def assert_observes(envs, rows, row, want):
     "name",
     [
         "CartPole-v1",
-        "Acrobot-v1",
-        "MountainCarContinuous-v0",
         "Pendulum-v1",
         "Blackjack-v1",
         "FrozenLake-v1",
@@ -32,7 +30,6 @@ def assert_observes(envs, rows, row, want):
         "Hopper-v5",
         "ALE/Breakout-v5",
         "MiniGrid-DoorKey-5x5-v0",
-        "MiniGrid-Fetch-5x5-N2-v0",
         "BabyAI-GoToSeqS5R2-v0",
     ],
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from backends import serial_only
 from gymnasium import spaces
 from toy_envs import Counter, Lives, Noise, Scripted
 
@@ -12,6 +13,7 @@ import puffer
 from puffer.emulation import GymnasiumPufferEnv, PettingZooPufferEnv
 
 
+@serial_only
 def test_a_pufferlib_creator_gives_the_same_results_as_the_bare_env(make):
     def creator(buf=None, seed=0):
         return GymnasiumPufferEnv(env=gymnasium.make("CartPole-v1"), buf=buf, seed=seed)
@@ -22,6 +24,7 @@ def test_a_pufferlib_creator_gives_the_same_results_as_the_bare_env(make):
         np.testing.assert_equal(wrapped.step([1, 0, 1]), bare.step([1, 0, 1]))
 
 
+@serial_only
 def test_drop_reaches_a_wrapped_env(make):
     space = spaces.Tuple([spaces.Sequence(spaces.Discrete(2)), spaces.Discrete(9)])
     envs = make(lambda: GymnasiumPufferEnv(Scripted(space, [((), 4)])), drop=[0])
@@ -34,6 +37,7 @@ class Bonus(GymnasiumPufferEnv):
         return observations, reward + 100, *rest
 
 
+@serial_only
 def test_a_subclass_that_changes_step_is_not_bypassed(make):
     envs = make(lambda buf: Bonus(env_creator=Counter, env_kwargs={"length": 2}, buf=buf), 2)
     envs.reset()

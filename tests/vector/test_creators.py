@@ -4,6 +4,7 @@ from functools import partial
 
 import gymnasium
 import pytest
+from backends import serial_only
 from gymnasium.envs.registration import EnvSpec
 from toy_envs import Counter
 
@@ -40,6 +41,7 @@ def test_ids_of_installed_packages_need_no_import():
     subprocess.run([sys.executable, "-c", script.format(names)], check=True, capture_output=True)
 
 
+@serial_only
 def test_arguments_are_shared_or_given_for_each_env(make):
     shared = make([Counter, Counter], env_args=[4], env_kwargs={"length": 7})
     each = make([Counter] * 2, env_args=[[4], [5]], env_kwargs=[{"length": 7}, {"length": 8}])

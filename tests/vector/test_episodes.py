@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from backends import serial_only
 from toy_envs import Counter, Noise, Scripted
 
 import puffer
@@ -31,6 +32,7 @@ def test_four_episodes_give_twelve_transitions_and_none_spans_two(make):
 
 
 @pytest.mark.parametrize("ending", [(True, False), (False, True), (True, True)])
+@serial_only
 def test_terminated_and_truncated_stay_separate(make, ending):
     envs = make(counters(2, length=1, ending=ending))
     envs.reset()
@@ -56,6 +58,7 @@ def test_final_observation_and_info_survive_an_env_that_reuses_them(make):
     assert all((info["env_id"], info["agent_id"]) == (1, 1) for info in kept)
 
 
+@serial_only
 def test_an_envs_own_env_id_is_not_lost(make):
     envs = make(partial(Scripted, info={"env_id": "maze"}))
     assert envs.reset()[1] == [{"env_id": 0, "agent_id": 0, "own_env_id": "maze"}]
@@ -123,6 +126,7 @@ def test_an_envs_bytes_depend_on_the_seed_and_its_index_alone(make):
         assert history(make(Noise, 5, seed=7)) == history(reference)
 
 
+@serial_only
 def test_no_seed_means_entropy(make):
     assert make(Noise).reset()[0].tolist() != make(Noise).reset()[0].tolist()
 

@@ -5,6 +5,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
+from backends import serial_only
 from toy_envs import Counter, Lives, Scripted
 
 import puffer
@@ -89,6 +90,7 @@ def test_attributes_and_methods_are_reached_through_wrappers(make):
     assert envs.step([0, 0, 0])[2].tolist() == [True, False, True]
 
 
+@serial_only
 def test_set_attr_reaches_through_pettingzoo_wrappers(make):
     envs = make("mpe2.simple_spread_v4:parallel_env")
     envs.reset()
