@@ -3,9 +3,8 @@
 
 #include <stdint.h>
 
+#include "batch/action_types.h"
 #include "batch/isa.h"
-
-enum { PF_INT32, PF_INT64, PF_FLOAT32, PF_FLOAT64 };
 
 typedef struct {
     int type;               // of the batch's actions: PF_INT32, PF_FLOAT32 or PF_FLOAT64

@@ -2,6 +2,7 @@
 // once for each instruction set. -DPF_FORCE_RECORDS builds a Lanes env as Records.
 #include "batch/isa.h"
 #include "driver/library.h"
+#include "driver/record_layout.h"
 
 #if ENV_LAYOUT == LANES && !defined(PF_FORCE_RECORDS)
 #include "driver/lanes_cpu.h"
@@ -35,6 +36,8 @@ static void pf_describe(const void *settings, pf_shape *shape) {
 #endif
         .block_envs = PF_BLOCK_ENVS,
         .block_bytes = pf_block_bytes(params),
+        .record_bytes = pf_record_bytes(params),
+        .state_offset = pf_state_offset(params),
         .spare_bytes = (int64_t)(ENV_STATE_BYTES) - (int64_t)sizeof(State),
     };
     pf_copy(shape->obs_shape, obs_shape, sizeof obs_shape);

@@ -23,7 +23,8 @@ typedef struct {
     int has_action_masks;
     int block_envs; // envs in one block of state; a range of envs starts on a block
     int64_t block_bytes;
-    int64_t spare_bytes; // ENV_STATE_BYTES less the size of State
+    int64_t record_bytes, state_offset; // of one env in the Records layout, which CUDA uses
+    int64_t spare_bytes;                // ENV_STATE_BYTES less the size of State
 } pf_shape;
 
 typedef struct {

@@ -2,30 +2,11 @@
 // agent, so that a loop on a CPU and a thread on a GPU can both call them.
 #pragma once
 
-#include "driver/rules.h"
-
-// A block is a pf_record, a pf_life and an Outcome for each agent, then the env's State.
-typedef struct {
-    pf_stream stream;
-    int steps, unused;
-} pf_record;
-
-typedef struct {
-    float episode_return;
-    int episode_length;
-    int status; // as of the last step's end
-    int unused;
-} pf_life;
+#include "driver/record_layout.h"
 
 #define PF_BLOCK_ENVS 1
 
-ENV_FN int64_t pf_state_offset(const Params *params) {
-    return sizeof(pf_record) + (int64_t)PF_AGENTS * (sizeof(pf_life) + sizeof(Outcome));
-}
-
-ENV_FN int64_t pf_block_bytes(const Params *params) {
-    return (pf_state_offset(params) + (int64_t)(ENV_STATE_BYTES) + 7) / 8 * 8;
-}
+ENV_FN int64_t pf_block_bytes(const Params *params) { return pf_record_bytes(params); }
 
 ENV_FN pf_record *pf_record_of(const pf_world *world, const Params *params, int64_t env) {
     return (pf_record *)((uint8_t *)world->state + env * pf_block_bytes(params));

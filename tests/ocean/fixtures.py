@@ -43,6 +43,11 @@ def subject(name):
     return Subject(header(name), library(name))
 
 
+def definition(name):
+    return Definition(name, library(name), header=header(name))
+
+
 def make(name, num_envs=1, *, seed=0, threads=1, copy=True, **params):
-    definition = Definition(name, library(name))
-    return OceanEnv(definition, num_envs, params=params, threads=threads, seed=seed, copy=copy)
+    return OceanEnv(
+        definition(name), num_envs, params=params, threads=threads, seed=seed, copy=copy
+    )

@@ -21,7 +21,7 @@ cdef extern from "driver/library.h" nogil:
         int agents, obs_dims, obs_is_bytes, discrete, continuous, has_action_masks, block_envs
         int *obs_shape
         int *choices
-        int64_t block_bytes, spare_bytes
+        int64_t block_bytes, record_bytes, state_offset, spare_bytes
 
     ctypedef struct pf_env:
         uint64_t fingerprint

@@ -64,6 +64,8 @@ cdef class Library:
             "has_action_masks": bool(shape.has_action_masks),
             "block_envs": shape.block_envs,
             "block_bytes": shape.block_bytes,
+            "record_bytes": shape.record_bytes,
+            "state_offset": shape.state_offset,
             "spare_bytes": shape.spare_bytes,
         }
 

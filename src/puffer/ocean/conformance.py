@@ -48,7 +48,7 @@ class Subject:
 
     @property
     def is_lanes(self) -> bool:
-        return self.definition.library.shape(self.definition.packed(self.values))["block_envs"] > 1
+        return self.definition.shape(self.values)["block_envs"] > 1
 
     def mentions(self, word: str) -> bool:
         return word.encode() in recipe.bare_code(self.header)

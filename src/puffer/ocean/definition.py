@@ -42,10 +42,17 @@ class Parameter:
 
 
 class Definition:
-    """A built env: a built-in one, or the one in `library`."""
+    """A built env: a built-in one, or the one in `library`, which was built from `header`."""
 
-    def __init__(self, name: str, library: Path | None = None, isa: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        library: Path | None = None,
+        isa: str | None = None,
+        header: Path | None = None,
+    ) -> None:
         self.name = name
+        self.header = header or catalog.header(name)
         self.library = Library(library or catalog.library(name), isa)
         self.parameters = {entry[1]: Parameter(*entry) for entry in self.library.params()}
 
@@ -82,8 +89,12 @@ class Definition:
             shape["has_action_masks"],
         )
 
+    def shape(self, values: Values) -> dict[str, Any]:
+        """The fields of pf_shape, in csrc/driver/library.h."""
+        return self.library.shape(self.packed(values))
+
     def state_bytes(self, values: Values, num_envs: int) -> int:
-        shape = self.library.shape(self.packed(values))
+        shape = self.shape(values)
         return -(-num_envs // shape["block_envs"]) * shape["block_bytes"]
 
     def _check_shape(self, shape: dict[str, Any]) -> None:

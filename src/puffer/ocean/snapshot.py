@@ -17,8 +17,8 @@ def pack(identity: dict[str, Any], arrays: list[np.ndarray]) -> bytes:
     return _MAGIC + zlib.crc32(body).to_bytes(4, "little") + body
 
 
-def unpack_into(snapshot: Any, identity: dict[str, Any], arrays: list[np.ndarray]) -> None:
-    """Fill the byte `arrays` from a snapshot of envs with the same identity, or change nothing."""
+def unpack(snapshot: Any, identity: dict[str, Any], sizes: list[int]) -> list[np.ndarray]:
+    """Read-only byte arrays of the given sizes, from a snapshot of envs with this identity."""
     if not isinstance(snapshot, bytes | bytearray | memoryview):
         raise TypeError(f"a snapshot is bytes from snapshot(), not {type(snapshot).__name__}")
     data = bytes(snapshot)
@@ -34,9 +34,6 @@ def unpack_into(snapshot: Any, identity: dict[str, Any], arrays: list[np.ndarray
             raise ValueError(
                 f"the snapshot is of other envs: its {key} is {stored.get(key)}, not {value}"
             )
-    if len(payload) != sum(array.size for array in arrays):
+    if len(payload) != sum(sizes):
         raise ValueError("the snapshot is of other envs: its size differs")
-    offset = 0
-    for array in arrays:
-        array[:] = np.frombuffer(payload, np.uint8, array.size, offset)
-        offset += array.size
+    return np.split(np.frombuffer(payload, np.uint8), np.cumsum(sizes[:-1]))

@@ -62,8 +62,9 @@ def same_bits(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.view(bits) == second.view(bits)
 
 
-def require_same(first: Batch, second: Batch, context: str) -> None:
-    """Raise a Fault unless two batches hold the same bytes, in as many envs as `second` has."""
+def require_same(first: Batch, other: Any, context: str) -> None:
+    """Raise a Fault unless two batches hold the same bytes, in as many envs as `other` has."""
+    second = other if isinstance(other, Batch) else other.on_host()
     if first.slab.size == second.slab.size and np.array_equal(first.slab, second.slab):
         return
     for name in first.spec.fields():
@@ -76,7 +77,7 @@ def compare(first: VecEnv, second: VecEnv, steps: int, context: str, meddle: boo
     """Give started envs the same actions, and require the same bytes throughout.
 
     With `meddle`, some envs are held still on some steps and some are reset by hand. `second`
-    may have fewer envs.
+    may have fewer envs, or be on a GPU.
     """
     rng = np.random.default_rng(1)
     require_same(first._batch, second._batch, f"{context}, at the start")

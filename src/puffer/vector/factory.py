@@ -43,6 +43,7 @@ def make(
     encoders: Mapping[Any, Any] | None = None,
     max_agents: int | None = None,
     action_masks: bool | None = None,
+    device: Any = None,
 ) -> VecEnv:
     """Make `num_envs` envs that step together.
 
@@ -72,6 +73,7 @@ def make(
             it a fixed size, a function that returns an array, or a string's size in bytes.
         max_agents: The rows for each PettingZoo env whose population is open-ended.
         action_masks: Whether the env gives action masks. By default this is found out.
+        device: "cuda" or "cuda:N" runs an Ocean env on that GPU, with torch tensors for arrays.
     """
     chosen = _backend_class(backend)
     for_workers = _given(
@@ -80,9 +82,8 @@ def make(
         timeout=timeout,
         on_failure=None if on_failure == "raise" else on_failure,
     )
+    gpu = None if str(device) == "cpu" else device
     if isinstance(env, str) and (name := catalog.find(env)):
-        from puffer.ocean.env import OceanEnv
-
         _refuse(
             f"{name} is an Ocean env, which runs in C on `threads` threads",
             backend=None if chosen in (None, Serial) else backend,
@@ -94,18 +95,33 @@ def make(
             max_agents=max_agents,
             action_masks=action_masks,
         )
-        if chosen is Serial and threads is None:
+        if chosen is Serial and threads is None and gpu is None:
             threads = 1
         count = 1 if num_envs is None else num_envs
-        return OceanEnv(name, count, params=env_kwargs, threads=threads, seed=seed, copy=copy)
+        return _start_ocean(name, count, threads, gpu, params=env_kwargs, seed=seed, copy=copy)
     options = _options(drop, encoders, max_agents, action_masks)
     name, creators = resolve(env, num_envs, env_args, env_kwargs)
-    _refuse(f"{name} is a Python env, which runs on `num_workers` processes", threads=threads)
+    _refuse(
+        f"{name} is a Python env, which runs on `num_workers` processes",
+        threads=threads,
+        device=gpu,
+    )
     batch_size = checked_batch_size(batch_size, len(creators))
     if first_ready and batch_size == len(creators):
         raise ValueError("first_ready needs a batch_size that is less than num_envs")
     settings = {"options": options, "seed": seed, "copy": copy, "batch_size": batch_size}
     return _start(chosen, name, creators, settings, for_workers)
+
+
+def _start_ocean(env: str, count: int, threads: int | None, gpu: Any, **settings: Any) -> VecEnv:
+    from puffer.ocean import cuda
+    from puffer.ocean.definition import Definition
+    from puffer.ocean.env import OceanEnv
+
+    if gpu is None:
+        return OceanEnv(Definition(env), count, threads=threads, **settings)
+    _refuse("a GPU has a thread for each env", threads=threads)
+    return cuda.make(Definition(env), count, gpu, **settings)
 
 
 def _start(

@@ -1,0 +1,80 @@
+"""Compiles an env's kernels. It needs neither a GPU nor a CUDA toolkit.
+
+This calls NVRTC through cuda.bindings, since cuda.core gives PTX only where there is a driver.
+"""
+
+import functools
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from puffer.ocean import catalog, recipe
+
+INSTALL = "pip install cuda-core cuda-bindings nvidia-cuda-nvrtc"
+# NVRTC fuses multiply-adds unless told not to, which would change an env's results.
+EXACT_MATHS = ["--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"]
+# C++20 has designated initialisers, and an env's constant tables must be on the device.
+LANGUAGE = ["--std=c++20", "--device-as-default-execution-space", "--minimal"]
+
+
+class Compiled(NamedTuple):
+    ptx: bytes
+    cubin: bytes
+
+
+def library() -> Any:
+    """The module cuda.bindings.nvrtc, with NVRTC loaded."""
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise recipe.BuildError(f"Ocean on CUDA needs NVRTC ({cause}): run `{INSTALL}`") from None
+    return nvrtc
+
+
+def compile_env(header: Path, arch: str = "sm_80") -> Compiled:
+    """The kernels of csrc/driver/cuda.h, for one env and one GPU architecture."""
+    return _compile(header.resolve(), recipe.fingerprint(header), arch)
+
+
+@functools.cache
+def _compile(header: Path, fingerprint: int, arch: str) -> Compiled:
+    nvrtc = library()
+    contract = catalog.CSRC / "env"
+    with tempfile.TemporaryDirectory() as scratch:
+        _write_as_cpp([*recipe.own_sources(header), *contract.glob("*.h")], scratch)
+        source = f'#include "{scratch}{header}"\n#include "driver/cuda.h"\n'.encode()
+        paths = [f"-I{scratch}{contract}", f"-I{catalog.CSRC}"]
+        options = [text.encode() for text in (f"-arch={arch}", *LANGUAGE, *EXACT_MATHS, *paths)]
+        _, program = nvrtc.nvrtcCreateProgram(source, f"{header.stem}.cu".encode(), 0, [], [])
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+
+    def fetch(what: str) -> bytes:
+        _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
+        buffer = bytearray(size)
+        getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
+        return bytes(buffer)
+
+    try:
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            log = fetch("ProgramLog").decode(errors="replace").strip("\0\n")
+            raise recipe.BuildError(f"NVRTC could not compile {header.name}:\n{log or status.name}")
+        return Compiled(fetch("PTX"), fetch("CUBIN"))
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _write_as_cpp(sources: list[Path], root: str) -> None:
+    """Copy headers under `root`, with C's `(Type){...}`, which NVRTC lacks, as `Type{...}`."""
+    texts = {path: path.read_text("utf-8", "replace") for path in sources}
+    structs = re.findall(r"\}\s*(\w+)\s*;", "".join(texts.values()))
+    literal = re.compile(rf"\(({'|'.join(structs)})\)(?=\s*\{{)")
+    for path, text in texts.items():
+        copy = Path(f"{root}{path}")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        origin = f"#line 1 {json.dumps(str(path), ensure_ascii=False)}\n"  # for error messages
+        copy.write_text(origin + literal.sub(r" \1 ", text), "utf-8")
