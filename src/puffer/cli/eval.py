@@ -8,6 +8,7 @@ from puffer.cli.output import add_json_flag, print_json, stdout_reserved
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="latest|RUN|CHECKPOINT", nargs="?", default="latest")
     parser.add_argument("--env", help="the env to play; by default the one it was trained on")
+    parser.add_argument("--policy", metavar="MODULE:NAME", help="as it was given to train")
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--seed", type=int, metavar="N", help="by default a fixed one")
     parser.add_argument("--stochastic", action="store_true", help="draw actions, as in training")
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError(f"a checkpoint cannot make us run code; if you trust it, add --env {env}")
     with stdout_reserved(arguments.json):
         result = evaluation.evaluate(
-            saved.policy,
+            saved.policy._with_module(arguments.policy),
             env,
             arguments.episodes,
             deterministic=not arguments.stochastic,

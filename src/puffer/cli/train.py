@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{key}", metavar="|".join(about["rule"].choices) or "N", help=about["help"]
         )
     parser.add_argument("--config", metavar="FILE", help="a file of settings")
+    parser.add_argument("--policy", metavar="MODULE:NAME", help="a torch module of your own")
     parser.add_argument("--out", metavar="DIR", help="the run's folder, new or empty")
     parser.add_argument(
         "--resume", metavar="RUN", help="go on with a run: latest, its folder or a checkpoint"
@@ -72,7 +73,14 @@ def run(arguments: argparse.Namespace) -> int | None:
     signal = None
     try:
         with stdout_reserved(arguments.json):
-            result = session.run(env, config, arguments.out, [_ProgressLines()], resume=resume)
+            result = session.run(
+                env,
+                config,
+                arguments.out,
+                [_ProgressLines()],
+                resume=resume,
+                module=arguments.policy,
+            )
     except session.Interrupted as interrupted:
         result, signal = interrupted.run, interrupted.signal
     if arguments.json:

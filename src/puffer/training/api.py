@@ -23,7 +23,7 @@ def train(
     config: str | os.PathLike[str] | None = None,
     out: Out = None,
     resume: str | os.PathLike[str] | None = None,
-    policy: Mapping[str, Any] | None = None,
+    policy: Any = None,
     callbacks: Callback | Iterable[Callback] = (),
     eval_env: Any = None,
     **settings: Any,
@@ -38,7 +38,8 @@ def train(
         config: A file of settings, applied over the env's tuned ones.
         out: The run's folder. By default a new one under runs/; False writes nothing.
         resume: A run's folder, a checkpoint or "latest", to go on from with its settings.
-        policy: [policy] settings, such as {"hidden_size": 128}.
+        policy: [policy] settings, such as {"hidden_size": 128}; or a `torch.nn.Module` of your
+            own, or a callable that makes one, as docs/policies.md describes.
         callbacks: Each is given a `Progress` after every update, and may return True to stop.
         eval_env: Made envs, or whatever `puffer.make` takes, to evaluate on in place of `env`.
         settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
@@ -53,8 +54,7 @@ def train(
     resolved = start.saved.config if start else config_files.tuned(name)
     if config is not None:
         resolved = config_files.apply_file(resolved, config)
-    if policy is not None and not isinstance(policy, Mapping):
-        raise TypeError(f"policy must be a dict of [policy] settings, not {policy!r}")
+    policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
     layer, make_args = _sort_keywords(settings)
     if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *make_args]):
         raise TypeError(f"{', '.join(given)} cannot apply to envs that are already made")
@@ -68,7 +68,7 @@ def train(
 
     try:
         return session.run(
-            env, resolved, out, callbacks, make_args, resume=start, eval_env=eval_env
+            env, resolved, out, callbacks, make_args, resume=start, eval_env=eval_env, module=module
         )
     except session.Interrupted as interrupted:
         run, number = interrupted.run, interrupted.signal

@@ -13,8 +13,10 @@ import safetensors.numpy
 
 import puffer
 from puffer.training import mlp
+from puffer.training.architecture import is_mlp
 from puffer.training.config import Config
 from puffer.training.files import write_atomically
+from puffer.training.learner import require_torch
 from puffer.training.mlp import Tensors
 from puffer.training.normalizer import Normalizer
 from puffer.training.policy import Policy
@@ -101,19 +103,24 @@ def read(path: Path) -> Checkpoint:
 
 
 def _policy(spaces: PolicySpaces, config: Config, tensors: Tensors) -> Policy:
-    expected = {f"policy.{k}": shape for k, shape in mlp.shapes(spaces, config.policy).items()}
-    statistics = _under("normalizer.", tensors)
-    if statistics:
-        expected |= dict.fromkeys(["normalizer.mean", "normalizer.variance"], (spaces.features,))
-    for name, shape in expected.items():
-        if tensors[name].shape != shape:
-            raise ValueError(f"{name} has shape {tensors[name].shape}, but should have {shape}")
+    weights, statistics = _under("policy.", tensors), _under("normalizer.", tensors)
     normalizer = None
     if statistics:
         normalizer = Normalizer(
             statistics["mean"], statistics["variance"], statistics["count"].item()
         )
-    return Policy(spaces, config.policy, _under("policy.", tensors), normalizer)
+    if not is_mlp(config.policy):
+        require_torch("its policy")
+        from puffer.training.torch_learner.policy import TorchPolicy
+
+        return TorchPolicy.checked(spaces, config.policy, weights, normalizer)
+    expected = {f"policy.{k}": shape for k, shape in mlp.shapes(spaces, config.policy).items()}
+    if statistics:
+        expected |= dict.fromkeys(["normalizer.mean", "normalizer.variance"], (spaces.features,))
+    for name, shape in expected.items():
+        if tensors[name].shape != shape:
+            raise ValueError(f"{name} has shape {tensors[name].shape}, but should have {shape}")
+    return Policy(spaces, config.policy, weights, normalizer)
 
 
 def _prefixed(prefix: str, tensors: dict[str, Any]) -> Tensors:

@@ -22,8 +22,8 @@ class TrainConfig:
     seed: int = _setting(
         0, "for the envs, the first weights and all sampling", low=0, high=2**63 - 1
     )
-    learner: str = _setting("auto", "what trains", choices=("auto", "native"))
-    device: str = _setting("auto", "where it trains", choices=("auto", "cpu"))
+    learner: str = _setting("auto", "what trains", choices=("auto", "native", "torch"))
+    device: str = _setting("auto", "where it trains", choices=("auto", "cpu", "cuda"))
     threads: int | None = _setting(
         None, "CPU threads; by default as many as pay", int, low=1, high=MAX_THREADS
     )
@@ -33,7 +33,9 @@ class TrainConfig:
     horizon: int = _setting(128, "steps of each env in a rollout", low=1, high=2**24)
     minibatch_size: int = _setting(256, "samples for each optimizer step", low=16)
     update_epochs: int = _setting(8, "passes over each rollout", low=1, high=10_000)
-    optimizer: str = _setting("adam", "what turns gradients into steps", choices=("adam",))
+    sequence_length: int = _setting(32, "steps that a recurrent policy's gradients reach", low=1)
+    precision: str = _setting("float32", "of matrix products", choices=("float32", "bfloat16"))
+    optimizer: str = _setting("adam", "what turns gradients into steps", choices=("adam", "muon"))
     learning_rate: float = _setting(1e-3, "the optimizer's step size", low=0, high=10)
     anneal_lr: bool = _setting(True, "lower the learning rate over the run")
     min_lr_ratio: float = _setting(0.0, "the share of it that is left at the end", low=0, high=1)
@@ -74,7 +76,10 @@ class PolicyConfig:
     num_layers: int = _setting(2, "hidden layers", low=1, high=16)
     activation: str = _setting("tanh", "after each hidden layer", choices=("relu", "tanh"))
     separate_value: bool = _setting(True, "give the value its own hidden layers")
-    core: str = _setting("none", "the policy's memory", choices=("none",))
+    encoder: str = _setting(
+        "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
+    )
+    core: str = _setting("none", "the policy's memory", choices=("none", "lstm", "mingru"))
     action_gain: float = _setting(
         0.01, "scale of the action layer's first weights", low=0, high=100
     )

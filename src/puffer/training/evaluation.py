@@ -44,9 +44,12 @@ class Evaluation:
         return f"<return {self.mean_return:g} ± {self.std_return:g} over {self.episodes} episodes>"
 
 
-def load(source: str | os.PathLike[str]) -> Policy:
-    """The policy in a checkpoint file, in a run's folder, or in the "latest" run under runs/."""
-    return checkpoint.read(run_folder.find_checkpoint(source)).policy
+def load(source: str | os.PathLike[str], *, policy: Any = None) -> Policy:
+    """The policy in a checkpoint file, in a run's folder, or in the "latest" run under runs/.
+
+    A checkpoint holds no code, so a module of your own must be given again as `policy`.
+    """
+    return checkpoint.read(run_folder.find_checkpoint(source)).policy._with_module(policy)
 
 
 def evaluate(

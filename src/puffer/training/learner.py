@@ -1,5 +1,6 @@
 """What the training loop asks of a learner."""
 
+import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -77,6 +78,14 @@ def not_finite(envs: VecEnv, what: str, row: int) -> EnvError:
     env, agent = divmod(row, envs.agents_per_env)
     who = f"env {env}" if envs.agents_per_env == 1 else f"env {env}, agent {agent},"
     return EnvError(f"{envs.name} {who} returned a NaN or infinite {what}")
+
+
+def require_torch(what: str) -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise ValueError(
+            f"{what} needs torch: run `pip install 'puffer[torch]'`, or in a checkout "
+            "`./build.sh --cu`"
+        )
 
 
 def diverged() -> FloatingPointError:

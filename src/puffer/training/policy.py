@@ -58,6 +58,12 @@ class Policy:
         legal = self._checked_masks(action_masks, len(rows))
         return self._choose(self._outputs(rows, state, starts), legal, deterministic)
 
+    def _with_module(self, module: Any) -> "Policy":
+        """This policy, ready to act, given the user's module or None."""
+        if module is not None:
+            raise ValueError("this checkpoint holds a built-in policy, so it takes no module")
+        return self
+
     def _outputs(self, rows: np.ndarray, state: np.ndarray | None, starts: Any) -> np.ndarray:
         """Logits and means."""
         features = self._spaces.encode(rows)

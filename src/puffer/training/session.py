@@ -11,12 +11,11 @@ from typing import Any, Literal
 from puffer.base import VecEnv
 from puffer.errors import EnvError
 from puffer.ocean.env import OceanEnv
-from puffer.training import evaluation, loop, run_folder
+from puffer.training import choice, evaluation, loop, run_folder
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
 from puffer.training.config import Config, VecConfig
 from puffer.training.learner import Learner
 from puffer.training.loop import Callback, Progress
-from puffer.training.native import NativeLearner
 from puffer.training.policy import Policy
 from puffer.training.recorder import Tracker, recording
 from puffer.training.resuming import Resume
@@ -61,14 +60,17 @@ def run(
     *,
     resume: Resume | None = None,
     eval_env: Any = None,
+    module: Any = None,
     trackers: Sequence[Tracker] = (),
 ) -> Run:
     """Train on made envs, or on whatever `make` takes. With `out=False`, nothing is written."""
     made = isinstance(env, VecEnv)
     arguments = _make_arguments(config) | dict(make_args or {})
     with contextlib.ExitStack() as stack:
-        envs = env if made else stack.enter_context(make(env, **arguments))
-        learner = _learner(envs, resume.prepare(envs, config) if resume else config)
+        placed = {} if made else choice.env_arguments(env, config, module)
+        envs = env if made else stack.enter_context(make(env, **arguments, **placed))
+        config = choice.settled(envs, config, module)
+        learner = choice.learner(envs, resume.prepare(envs, config) if resume else config, module)
         config = _as_run(config, envs, learner, made)
         train, start = config.train, Progress(config.train.total_timesteps, learner)
         if resume:
@@ -112,10 +114,6 @@ def run(
     if signals.received is not None:
         raise Interrupted(result, signals.received)
     return result
-
-
-def _learner(envs: VecEnv, config: Config) -> Learner:
-    return NativeLearner(envs, config)
 
 
 def _scorer(

@@ -1,0 +1,109 @@
+"""Fits a user's `nn.Module` to the learner. docs/policies.md describes the interface."""
+
+import importlib
+import os
+import sys
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from puffer.errors import checked_int
+from puffer.training.config import PolicyConfig
+from puffer.training.spaces import Field
+from puffer.training.torch_learner.cores import Timeline
+from puffer.training.torch_learner.inputs import Inputs, Reader
+from puffer.training.torch_learner.networks import Network
+
+
+class Custom(Network):
+    """`source` is a module, a callable that makes one, or the "module:name" of either."""
+
+    def __init__(self, reader: Reader, config: PolicyConfig, source: Any) -> None:
+        super().__init__(reader, config)
+        self._reader = reader
+        fields = reader.spaces.fields
+        self._is_nested = len(fields) > 1 or fields[0].name != ""
+        module = _imported(source) if isinstance(source, str) else source
+        if callable(module) and not isinstance(module, nn.Module):
+            shapes = self._nested([_shape(field) for field in fields])
+            module = module(shapes, reader.spaces.action_outputs)
+        if not isinstance(module, nn.Module):
+            raise TypeError(
+                "policy must be a dict of [policy] settings, a torch.nn.Module or a callable that "
+                f"makes one, but it gave {module!r}"
+            )
+        self.module = module
+        self.state_size = checked_int("state_size", getattr(module, "state_size", 0), 0)
+        # Dropout and batch statistics would make an update disagree with its own rollout.
+        module.eval()
+        for part in module.modules():
+            if isinstance(part, nn.RNNBase) and not part.dropout:
+                part.train()  # cuDNN has no backward pass otherwise
+
+    def forward(
+        self, inputs: Inputs, state: Tensor, timeline: Timeline | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        fields = [self._prepared(field, inputs) for field in self._reader.spaces.fields]
+        if timeline is None:
+            return self._step(fields, state)
+        steps, results = list(zip(*map(timeline.split, fields), strict=True)), []
+
+        def advance(step: int, before: Tensor) -> Tensor:
+            results.append(self._step(list(steps[step]), before))
+            return results[-1][2]
+
+        state = timeline.unroll(advance, state)[-1]
+        outputs, values, _ = zip(*results, strict=True)
+        return torch.cat(outputs), torch.cat(values), state
+
+    def _step(self, fields: list[Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        count = len(fields[0])
+        shapes = {"outputs": (count, self._reader.spaces.action_outputs), "values": (count,)}
+        if self.state_size:
+            shapes["state"] = (count, self.state_size)
+        results = self.module(self._nested(fields), *([state] if self.state_size else []))
+        name = type(self.module).__name__
+        if not (
+            isinstance(results, tuple | list)
+            and len(results) == len(shapes)
+            and all(isinstance(result, Tensor) for result in results)
+        ):
+            raise TypeError(f"{name}.forward must return the tensors ({', '.join(shapes)})")
+        outputs, values, *after = results
+        values = values.squeeze(1) if values.shape == (count, 1) else values
+        for (what, shape), result in zip(shapes.items(), (outputs, values, *after), strict=True):
+            if result.shape != shape:
+                raise ValueError(
+                    f"{name} returned {what} of shape {tuple(result.shape)} for {count} "
+                    f"observations, but they must have shape {shape}"
+                )
+        return outputs.float(), values.float(), after[0].float() if after else state
+
+    def _prepared(self, field: Field, inputs: Inputs) -> Tensor:
+        reader = self._reader
+        if field in reader.images:
+            return inputs[reader.key(field)] / 255
+        values = inputs["features"][:, reader.columns[field]]
+        return values.reshape(len(values), *_shape(field)).clone()  # the module may edit it
+
+    def _nested(self, values: list[Any]) -> Any:
+        names = [field.name for field in self._reader.spaces.fields]
+        return dict(zip(names, values, strict=True)) if self._is_nested else values[0]
+
+
+def _shape(field: Field) -> tuple[int, ...]:
+    return (field.features,) if field.counts else field.shape
+
+
+def _imported(name: str) -> Any:
+    module_name, _, member = name.partition(":")
+    if not module_name or not member or module_name.startswith("."):
+        raise ValueError(f"unknown policy {name!r}; the form is my_package:MyModule")
+    if not {"", os.getcwd()} & set(sys.path):
+        sys.path.append(os.getcwd())  # a console script, unlike `python -m`, leaves it out
+    try:
+        return reduce(getattr, member.split("."), importlib.import_module(module_name))
+    except (ModuleNotFoundError, AttributeError) as error:
+        raise ValueError(f"cannot import the policy {name!r}: {error}") from None
