@@ -1,0 +1,108 @@
+"""`puffer.train` from end to end: tuned settings learn, and so does every kind of action."""
+
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import puffer
+from puffer.training.config_files import tuned
+
+CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", CLASSIC)
+def test_tuned_settings_reach_the_target_in_gymnasiums_own_env(name):
+    info = tuned(name).info
+    # A run's bytes differ between instruction sets, so one unlucky seed must not fail this.
+    runs = (puffer.train(name, seed=seed, threads=1, eval_episodes=0) for seed in range(3))
+    scores = (puffer.evaluate(puffer.load(run.checkpoint), info.gymnasium_id, 40) for run in runs)
+    assert any(score.mean_return >= info.target_return for score in scores)
+
+
+class Copy(gymnasium.Env):
+    """Pays for repeating a cue in each part of a nested action. Observations are near 1,000."""
+
+    observation_space = spaces.Dict(
+        level=spaces.Box(900, 1100, (1,), np.float64), sign=spaces.Discrete(2)
+    )
+    action_space = spaces.Dict(
+        level=spaces.Box(990, 1010, (1,)), signs=spaces.MultiDiscrete([2, 3], start=[0, -1])
+    )
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = {
+            "level": self.np_random.uniform(995, 1005, 1),
+            "sign": self.np_random.integers(2),
+        }
+        return self.cue, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        matches = np.sum(action["signs"] == [self.cue["sign"], -self.cue["sign"]])
+        return (
+            self.cue,
+            matches - abs(action["level"][0] - self.cue["level"][0]) / 5,
+            True,
+            False,
+            {},
+        )
+
+
+@pytest.mark.parametrize("vec", [{"backend": "serial"}, {"num_workers": 2, "batch_size": 4}])
+def test_mixed_actions_and_nested_observations_are_learned(vec):
+    run = puffer.train(
+        Copy, num_envs=8, horizon=64, total_timesteps=8000, learning_rate=0.003, **vec
+    )
+    assert run.eval_return > 1.85
+
+
+def test_a_checkpoint_acts_the_same_in_a_new_process_without_torch():
+    run = puffer.train("pendulum", total_timesteps=20_000, eval_episodes=0)
+    obs = np.random.default_rng(0).normal(size=(5, 3)).tolist()
+    script = (
+        f"import puffer, sys; print(puffer.load('latest').act({obs}, deterministic=True).tolist());"
+        "assert 'torch' not in sys.modules"
+    )
+    said = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert said.stdout.strip() == str(run.policy.act(obs, deterministic=True).tolist())
+
+
+def test_a_nan_reward_stops_the_run_and_spares_the_last_checkpoint():
+    class Sours(gymnasium.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            obs, reward, *rest = self.env.step(action)
+            self.steps += 1
+            return obs, np.nan if self.steps > 40 else reward, *rest
+
+    with pytest.raises(puffer.EnvError, match=r"env 0 .*(NaN|nan)"):
+        puffer.train(
+            lambda: Sours(gymnasium.make("CartPole-v1")),
+            num_envs=2,
+            horizon=16,
+            checkpoint_interval=1,
+            out="run",
+        )
+    assert all(np.isfinite(weight).all() for weight in puffer.load("run")._weights.values())
+
+
+def test_made_envs_are_used_and_left_open():
+    with puffer.make("cartpole", 100, env_kwargs={"max_steps": 7}) as envs:
+        run = puffer.train(envs, horizon=10, total_timesteps=1500)
+        assert (run.steps, run.eval_return) == (2000, 7)
+        envs.reset()
+        with pytest.raises(TypeError, match="num_envs cannot apply"):
+            puffer.train(envs, num_envs=5)
