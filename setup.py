@@ -39,7 +39,14 @@ def extension(pyx):
         depends=HEADERS + per_isa,
         include_dirs=["csrc", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O3", "-g0", "-Wall", "-pthread", *recipe["user_flags"]()],
+        extra_compile_args=[
+            "-O2",
+            "-ftree-vectorize",
+            "-g0",
+            "-Wall",
+            "-pthread",
+            *recipe["user_flags"](),
+        ],
         extra_link_args=["-pthread"],
     )
 
@@ -69,13 +76,13 @@ class BuildNative(build_ext):
 
         def build(header):
             library = out / f"{header.stem}.so"
-            if self.force or recipe["is_stale"](
-                library, recipe["env_inputs"](header, Path("csrc"))
-            ):
+            inputs = recipe["env_inputs"](header, Path("csrc"))
+            if self.force or self.editable_mode or recipe["is_stale"](library, inputs):
                 print(f"building env {header.stem}")
                 recipe["build_env"](header, library, Path("csrc"))
 
-        headers = [folder / f"{folder.name}.h" for folder in sorted(Path("ocean").glob("*/"))]
+        folders = Path("ocean").glob(os.environ.get("PUFFER_BUILD_ENV") or "*")
+        headers = [folder / f"{folder.name}.h" for folder in sorted(folders)]
         with ThreadPoolExecutor(self.parallel) as pool:
             list(pool.map(build, filter(Path.exists, headers)))
 

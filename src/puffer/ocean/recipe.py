@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -149,3 +150,20 @@ def _run(arguments: Sequence[str | Path], last: Sequence[str] = ()) -> str:
     if result.returncode != 0:
         raise BuildError(f"the C compiler failed:\n{result.stderr.strip()}")
     return result.stderr
+
+
+def _check_toolchain() -> None:
+    """Exit with a message unless the package can be built here."""
+    try:
+        compiler()
+        if not Path(sysconfig.get_path("include"), "Python.h").exists():
+            raise BuildError(
+                "Python's headers are missing. Install them: `sudo apt install python3-dev` "
+                "(Debian, Ubuntu) or `sudo dnf install python3-devel` (Fedora)"
+            )
+    except BuildError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    _check_toolchain()

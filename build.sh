@@ -1,0 +1,108 @@
+#!/usr/bin/env bash
+# Makes .venv and builds Puffer in it.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+usage="usage: ./build.sh [NAME] [--cu] | --test
+
+  (nothing)    make .venv, and build whatever has changed
+  NAME         build just that env
+  --cu         also install torch and NVRTC; with NAME, compile that env for CUDA
+  --test       install the test tools and run every check
+
+\$PYTHON and \$CC choose the interpreter and the compiler; \$CFLAGS adds flags."
+python=.venv/bin/python
+TESTED_TORCH=torch==2.13.0
+
+fail() { echo "error: $1" >&2; exit 2; }
+say() { echo "== $1" >&2; }
+pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
+
+find_python() {
+    local candidate
+    for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11 python}; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    fail "Puffer needs Python 3.11 or later; install it, or set \$PYTHON to its path"
+}
+
+make_venv() {
+    local base
+    base=$(find_python)
+    "$base" -P src/puffer/ocean/recipe.py || exit 2 # says what to install if it cannot compile
+    say "making .venv"
+    "$base" -m venv --clear .venv || {
+        rm -rf .venv
+        fail "cannot make a virtual environment; on Debian or Ubuntu: sudo apt install python3-venv"
+    }
+}
+
+# Installs the dependencies, with those of the extras in $1, and builds everything afresh.
+install() {
+    say "installing dependencies and building"
+    local requirements
+    requirements=$("$python" -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])')
+    # shellcheck disable=SC2086
+    pip_install $requirements
+    pip_install --no-build-isolation --editable ".${1:+[$1]}"
+    touch .venv/installed
+}
+
+run_checks() {
+    export PATH="$PWD/.venv/bin:$PATH"
+    say "formatting, lint, types and imports"
+    ruff check
+    ruff format --check
+    mypy
+    lint-imports
+    find csrc ocean -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+    say "tests"
+    pytest -q -n logical --maxprocesses 4 --dist worksteal
+    say "tests under AddressSanitizer and UndefinedBehaviorSanitizer"
+    tests/sanitized.sh
+}
+
+name='' cuda='' test=''
+for argument in "$@"; do
+    case $argument in
+    --test) test=1 ;;
+    --cu) cuda=1 ;;
+    -h | --help) echo "$usage" && exit ;;
+    -*) fail "unknown option $argument"$'\n'"$usage" ;;
+    *) [[ -f ocean/$argument/$argument.h ]] && name=$argument ||
+        fail "unknown env $argument; choose from $(cd ocean && echo *)" ;;
+    esac
+done
+
+mkdir -p build
+exec 9>build/lock # two first runs at once take turns
+if command -v flock >/dev/null; then flock 9; fi
+touch build/began
+
+if "$python" -c 'import pip' 2>/dev/null; then
+    "$python" -P src/puffer/ocean/recipe.py || exit 2
+else
+    make_venv
+fi
+
+extras=''
+if [[ $cuda ]] || nvidia-smi -L >/dev/null 2>&1; then extras=cuda; fi
+if [[ $test ]]; then
+    "$python" -c 'import torch' 2>/dev/null || pip_install "$TESTED_TORCH"
+    CFLAGS="${CFLAGS:-} -Werror" install "test${extras:+,$extras}"
+elif [[ ! .venv/installed -nt pyproject.toml ]] ||
+    { [[ $extras ]] && ! "$python" -c 'import torch, cuda.core' 2>/dev/null; }; then
+    install "$extras"
+else
+    PUFFER_BUILD_ENV=$name "$python" setup.py --quiet build_ext --inplace
+fi
+# ./puffer compares the sources with this, so one edited during the build still counts as newer.
+if [[ ! $name ]]; then mv build/began .venv/built; fi
+exec 9>&-
+
+if [[ $name && $cuda ]]; then "$python" -m puffer.ocean.cuda "$name"; fi
+if [[ $test ]]; then run_checks; fi

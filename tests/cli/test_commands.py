@@ -1,0 +1,130 @@
+"""`train`, `eval` and `list` as a user meets them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import puffer
+from puffer.cli import COMMANDS, main
+
+QUICK = ("--train.total-timesteps", "10k")
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        try:
+            status = main(words)
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capfd.readouterr()
+
+    return run
+
+
+def test_train_reports_a_run_that_eval_scores_the_same(cli):
+    status, out, _ = cli("train", "pendulum", "--seed", "3", "--json", *QUICK)
+    run = json.loads(out)
+    assert (status, run["learner"], run["device"], run["target_return"]) == (
+        0,
+        "native",
+        "cpu",
+        -180,
+    )
+    assert run["steps_per_second"] == pytest.approx(run["steps"] / run["seconds"])
+    for source in ("latest", run["run"], run["checkpoint"]):
+        scores = json.loads(cli("eval", source, "--json")[1])
+        assert (scores["mean_return"], scores["episodes"]) == (run["eval_return"], 100)
+    assert (
+        json.loads(cli("eval", "--env", "Pendulum-v1", "--episodes", "3", "--json")[1])["episodes"]
+        == 3
+    )
+
+
+def test_flags_override_the_file_which_overrides_the_tuned_settings(cli, tmp_path):
+    (tmp_path / "my.toml").write_text(
+        "[train]\nhorizon = 5\ntotal_timesteps = 1\n[vec]\nnum_envs = 7"
+    )
+    words = ("--config", "my.toml", "--vec.num_envs=3", "--env.max-steps", "4", "--json")
+    run = json.loads(cli("train", "cartpole", *words)[1])
+    assert (run["steps"], run["eval_return"], run["target_return"]) == (15, 4, 475)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("trian cartpole", "did you mean train?"),
+        ("train", "needs an env"),
+        ("train cartpol", "did you mean cartpole?"),
+        ("train cartpole --train.learning-rat 1", "did you mean --train.learning-rate?"),
+        ("train cartpole --train.hidden-size 8", "did you mean --policy.hidden-size?"),
+        ("train cartpole --learning-rate 1", "did you mean --train.learning-rate?"),
+        ("train cartpole --train.gamma 1.5", "from 0 to 1"),
+        ("train cartpole --train.gamma", "needs a value"),
+        ("train cartpole --train.horizon 2.5", "whole number"),
+        ("train cartpole --threads 0", "from 1 to"),
+        ("train cartpole --env.gravty 3", "did you mean gravity?"),
+        ("train cartpole --env.gravity -3", "from 0 to 100"),
+        ("train cartpole --vec.num-envs 1e12", "bytes of memory"),
+        ("train cartpole --config missing.toml", "missing.toml"),
+        ("eval latest", "no run"),
+        ("eval nowhere", "nowhere"),
+        ("list --jsno", "did you mean --json?"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2_and_leaves_no_run(cli, tmp_path, words, message):
+    status, out, err = cli(*words.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_failed_run_exits_1(cli):
+    flags = ("--train.normalize-rewards", "false", "--train.reward-scale", "1e12")
+    status, _, err = cli(
+        "train",
+        "pendulum",
+        *flags,
+        "--train.learning-rate",
+        "10",
+        "--train.vf-coef",
+        "1000",
+        "--policy.num-layers",
+        "16",
+    )
+    assert status == 1
+    assert "diverged" in err
+
+
+def test_list_names_every_env(cli):
+    assert [
+        env["name"] for env in json.loads(cli("list", "--json")[1])["envs"]
+    ] == puffer.ocean.names()
+    assert all(name in cli("list")[1] for name in puffer.ocean.names())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(cli, command):
+    assert command in cli("--help")[1]
+    status, out, _ = cli(command, "--help")
+    assert status == 0
+    assert out.startswith(f"usage: puffer {command}")
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [(["--help"], "numpy"), (["list"], "numpy"), (["train", "cartpole", *QUICK], "torch")],
+)
+def test_a_command_does_not_import_what_it_does_not_need(tmp_path, words, unwanted):
+    script = (
+        f"import sys, puffer.cli; assert puffer.cli.main({words}) == 0;"
+        f"assert {unwanted!r} not in sys.modules"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
