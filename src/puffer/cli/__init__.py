@@ -1,6 +1,7 @@
 """The `puffer` command. Each subcommand is a module with `add_arguments` and `run`.
 
 A subcommand imports what is slow inside `run`, so that its help appears at once.
+Once imported, the subcommand `list` hides the built-in of that name in this module.
 """
 
 import argparse
@@ -67,7 +68,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv)) or 0
+        return _dispatch(sys.argv[1:] if argv is None else argv) or 0
     except (ValueError, TypeError) as error:
         return _fail(error, USER_MISTAKE)
     except BrokenPipeError:
@@ -80,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
-def _dispatch(words: list[str]) -> int | None:
+def _dispatch(words: Sequence[str]) -> int | None:
     if not words or words[0] in ("-h", "--help", "help"):
         print(_overview())
         return 0
