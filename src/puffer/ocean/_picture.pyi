@@ -4,5 +4,9 @@ from puffer.ocean._driver import Library
 
 def playback(library: Library) -> tuple[float, str] | None: ...
 def render(
-    library: Library, params: np.ndarray, state: np.ndarray, index: int
+    library: Library,
+    params: np.ndarray,
+    state: np.ndarray,
+    index: int,
+    actions: np.ndarray | None = None,
 ) -> np.ndarray | None: ...
