@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "train a policy with PPO",
     "eval": "score a trained policy",
     "check": "find what is wrong with an env",
+    "play": "play an env with the keyboard",
     "list": "list the built-in envs",
 }
 USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130

@@ -1,8 +1,13 @@
 """Score a trained policy, giving each env a fixed number of episodes."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
+
+if TYPE_CHECKING:
+    from puffer.training.policy import Policy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--seed", type=int, metavar="N", help="by default a fixed one")
     parser.add_argument("--stochastic", action="store_true", help="draw actions, as in training")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="record play, as .gif or .mp4")
+    parser.add_argument("--video-seconds", type=float, default=20, metavar="N", help="default: 20")
+    parser.add_argument("--watch", action="store_true", help="show play in a window first")
     add_json_flag(parser)
 
 
@@ -23,14 +31,18 @@ def run(arguments: argparse.Namespace) -> None:
     env = arguments.env or saved.env
     if not arguments.env and (":" in env or env.endswith(".h")):
         raise ValueError(f"a checkpoint cannot make us run code; if you trust it, add --env {env}")
+    seed = evaluation.SEED if arguments.seed is None else arguments.seed
+    env_kwargs = saved.config.env if env == saved.env else None
     with stdout_reserved(arguments.json):
+        if arguments.video or arguments.watch:
+            _show(arguments, saved.policy, env, env_kwargs, seed)
         result = evaluation.evaluate(
             saved.policy._with_module(arguments.policy),
             env,
             arguments.episodes,
             deterministic=not arguments.stochastic,
-            seed=evaluation.SEED if arguments.seed is None else arguments.seed,
-            env_kwargs=saved.config.env if env == saved.env else None,
+            seed=seed,
+            env_kwargs=env_kwargs,
         )
     if arguments.json:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
@@ -40,3 +52,26 @@ def run(arguments: argparse.Namespace) -> None:
             f"{env}: return {result.mean_return:.5g} ± {result.std_return:.3g} "
             f"over {result.episodes} episodes"
         )
+
+
+def _show(
+    arguments: argparse.Namespace, policy: "Policy", env: str, env_kwargs: Any, seed: int
+) -> None:
+    from puffer.vector import make
+    from puffer.viewing import shows
+    from puffer.viewing.stage import Stage, policy_player
+    from puffer.viewing.window import Window
+
+    seconds = arguments.video_seconds
+    if not 0 < seconds <= 3600:
+        raise ValueError(f"--video-seconds must be above 0 and at most 3600, not {seconds:g}")
+    with make(env, backend="serial", env_kwargs=env_kwargs) as envs:
+        player = policy_player(policy, envs, deterministic=not arguments.stochastic)
+        stage = Stage(envs, seed)
+        policy.seed(seed)
+        if arguments.video:
+            shows.record(stage, player, arguments.video, seconds)
+            print(f"wrote {arguments.video}")
+        if arguments.watch:
+            with Window(envs.name) as window:
+                shows.watch(stage, player, window)
