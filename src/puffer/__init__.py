@@ -7,10 +7,13 @@ The public names are those in `__all__`, here and in `puffer.ocean`, `puffer.vec
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from puffer.adapters import registry as _registry
 from puffer.errors import EnvError, UsageError
 
 if TYPE_CHECKING:
     from puffer import emulation, ocean, vector
+    from puffer.adapters.gymnasium_vector import to_gymnasium
+    from puffer.adapters.optional import to_pettingzoo, to_sb3
     from puffer.base import VecEnv
     from puffer.emulation.native import PufferEnv
     from puffer.training.api import train
@@ -30,6 +33,9 @@ __all__ = [
     "load",
     "make",
     "ocean",
+    "to_gymnasium",
+    "to_pettingzoo",
+    "to_sb3",
     "train",
     "vector",
 ]
@@ -43,7 +49,12 @@ _HOMES = {
     "PufferEnv": "emulation.native",
     "VecEnv": "base",
     "make": "vector",
+    "to_gymnasium": "adapters.gymnasium_vector",
+    "to_pettingzoo": "adapters.optional",
+    "to_sb3": "adapters.optional",
 }
+
+_registry.register_on_import()
 
 
 def __getattr__(name: str) -> Any:

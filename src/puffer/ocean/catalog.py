@@ -1,5 +1,6 @@
 """Finds the built-in envs: each is a folder under ocean/."""
 
+import re
 from pathlib import Path
 
 from puffer.errors import suggestion
@@ -45,3 +46,8 @@ def summary(name: str) -> str:
     """The first line of the env's header."""
     with header(name).open(encoding="utf-8") as file:
         return file.readline().removeprefix("//").strip()
+
+
+def defines(source: Path, macro: str) -> bool:
+    """Whether a header defines a macro, as far as its text shows."""
+    return re.search(rf"(?m)^\s*#\s*define\s+{macro}\b", source.read_text("utf-8")) is not None

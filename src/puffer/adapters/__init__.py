@@ -1,0 +1,1 @@
+"""Made envs as Gymnasium, Stable-Baselines3 and PettingZoo envs."""

@@ -1,0 +1,83 @@
+"""What `gymnasium.make` and `gymnasium.make_vec` build for the ids puffer/NAME-v0."""
+
+import warnings
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from puffer.adapters.gymnasium_vector import to_gymnasium
+from puffer.adapters.rows import checked_render_mode, ocean_metadata
+from puffer.emulation.masks import KEY as MASK
+from puffer.errors import UsageError
+from puffer.ocean.env import OceanEnv
+
+
+class OceanGymEnv(gymnasium.Env):
+    """One Ocean env. Further keywords are its parameters."""
+
+    # `gymnasium.make` reads this from the class, to offer "human" and "rgb_array_list" as well.
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, name: str, render_mode: str | None = None, **params: Any) -> None:
+        self.render_mode = checked_render_mode(render_mode)
+        self._envs = envs = OceanEnv(name, params=params, threads=1, copy=False)
+        self.observation_space = envs.single_observation_space
+        self.action_space = envs.single_action_space
+        self.metadata = ocean_metadata(envs)
+        self._last_frame: np.ndarray | None = None
+        self._ended = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        observations, _ = self._envs.reset(None if seed is None else [seed], options or None)
+        super().reset(seed=None if seed is None else int(seed))
+        self._ended, self._last_frame = False, None
+        return observations[0].copy(), self._info()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if self._ended:
+            raise UsageError("step was called after the episode ended; call reset first")
+        observations, rewards, terminals, truncations, _ = self._envs.step(np.asarray(action)[None])
+        terminated, truncated = terminals.item(), truncations.item()
+        self._ended = terminated or truncated
+        if self._ended:
+            observations = self._envs.final_observations
+        return observations[0].copy(), rewards.item(), terminated, truncated, self._info()
+
+    def render(self) -> Any:
+        """The env's picture. Once an episode has ended, the last one that was drawn of it."""
+        if self.render_mode is None:
+            warnings.warn('render needs an env made with render_mode="rgb_array"', stacklevel=2)
+            return None
+        if not self._ended or self._last_frame is None:  # else the engine shows the next episode
+            self._last_frame = self._envs.render()
+        return self._last_frame.copy()
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _info(self) -> dict[str, Any]:
+        masks = self._envs.action_masks
+        return {} if masks is None else {MASK: (masks[0] | self._ended).astype(np.int8)}
+
+
+def make_vector(
+    name: str,
+    num_envs: int = 1,
+    *,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    copy: bool = True,
+    threads: int | None = None,
+    max_episode_steps: int | None = None,
+    render_mode: str | None = None,
+    **params: Any,
+) -> VectorEnv:
+    """A whole batch, stepped in C. Further keywords are the env's parameters."""
+    checked_render_mode(render_mode)
+    if max_episode_steps is not None:
+        params["max_steps"] = max_episode_steps
+    envs = OceanEnv(name, num_envs, params=params, threads=threads, copy=False)
+    return to_gymnasium(envs, autoreset_mode, copy=copy)

@@ -1,0 +1,157 @@
+"""An Ocean env under either of PettingZoo's APIs."""
+
+import copy
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from pettingzoo import AECEnv, ParallelEnv
+
+from puffer.adapters.lives import Lives, Report, takes_turns
+from puffer.adapters.rows import checked_render_mode, ocean_metadata
+from puffer.base import VecEnv
+from puffer.errors import UsageError, suggestion
+from puffer.ocean import catalog
+from puffer.ocean.env import OceanEnv
+from puffer.vector import make
+
+_APIS = ("auto", "aec", "parallel")
+
+
+def adapt(env: Any, api: str, render_mode: str | None, params: dict[str, Any]) -> Any:
+    if api not in _APIS:
+        raise ValueError(f"unknown api {api!r}; {suggestion(str(api), _APIS)}")
+    checked_render_mode(render_mode)
+    header = None
+    if isinstance(env, str | os.PathLike) and os.fspath(env).endswith(".h"):
+        header, env = Path(env), make(os.fspath(env), env_kwargs=params, copy=False)
+    elif isinstance(env, str):
+        env = OceanEnv(env, params=params, threads=1, copy=False)
+    elif params and isinstance(env, VecEnv):
+        raise TypeError(f"{', '.join(params)} cannot apply to an env that is already made")
+    if not isinstance(env, OceanEnv) or env.num_envs != 1:
+        raise TypeError(f"to_pettingzoo needs one Ocean env, or its name, not {env!r}")
+    if header is None and catalog.find(env.name):
+        header = catalog.header(env.name)
+    respawns = header is not None and catalog.defines(header, "ENV_HAS_RESPAWN")
+    in_turn = takes_turns(env)
+    kind = OceanAECEnv if api == "aec" or (api == "auto" and in_turn) else OceanParallelEnv
+    return kind(Lives(env, all_at_start=in_turn), respawns, render_mode)
+
+
+class _Named:
+    """What the two APIs have in common."""
+
+    def __init__(self, lives: Lives, respawns: bool, render_mode: str | None) -> None:
+        self._lives, self.render_mode = lives, render_mode
+        self.metadata = ocean_metadata(lives.envs) | {"name": lives.envs.name}
+        self.agents: list[str] = []
+        if not respawns:
+            self.possible_agents = list(lives.first_names)
+        self._action_spaces: dict[int, Space] = {}  # by slot, so that each can be seeded
+
+    def observation_space(self, agent: str) -> Space:
+        return self._lives.envs.single_observation_space
+
+    def action_space(self, agent: str) -> Space:
+        match = re.fullmatch(r"agent_(\d+)(_\d+)?", str(agent))
+        if not match or (slot := int(match[1])) >= len(self._lives.first_names):
+            raise ValueError(f"{self.metadata['name']} has no agent {agent!r}")
+        if slot not in self._action_spaces:
+            self._action_spaces[slot] = copy.deepcopy(self._lives.envs.single_action_space)
+        return self._action_spaces[slot]
+
+    def render(self) -> np.ndarray | None:
+        if self.render_mode is None:
+            warnings.warn('render needs an env made with render_mode="rgb_array"', stacklevel=2)
+            return None
+        return self._lives.frame()
+
+    def close(self) -> None:
+        self._lives.envs.close()
+
+    def _list(self, agents: Any) -> None:
+        self.agents = list(agents)
+        if hasattr(self, "possible_agents"):  # an env may bring an agent back without `respawn`
+            known = set(self.possible_agents)
+            self.possible_agents += [agent for agent in self.agents if agent not in known]
+
+
+class OceanParallelEnv(_Named, ParallelEnv):
+    """An agent that waits for its turn stays listed, and its action is ignored."""
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        reports = self._lives.reset(seed)
+        self._list(self._lives.slots)
+        return _each(reports, "observation"), _each(reports, "info")
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+        lives = self._lives
+        lives.require_episode()
+        if not isinstance(actions, Mapping):
+            raise TypeError(f"actions must be a dict by agent, not {type(actions).__name__}")
+        for agent in lives.movers():
+            if agent not in actions:
+                raise ValueError(f"there is no action for {agent}")
+            lives.choose(agent, actions[agent])
+        reports = lives.step()
+        self._list(lives.slots)
+        return (
+            _each(reports, "observation"),
+            _each(reports, "reward"),
+            _each(reports, "terminated"),
+            _each(reports, "truncated"),
+            _each(reports, "info"),
+        )
+
+
+class OceanAECEnv(_Named, AECEnv):
+    """Agents that act at the same time choose one after another, and then the env steps."""
+
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        self._cumulative_rewards: dict[str, float] = {}
+        self._take_in(self._lives.reset(seed))
+
+    def observe(self, agent: str) -> np.ndarray:
+        return self._observations[agent].copy()
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise UsageError("step was called before reset, or after the episode ended")
+        agent = self.agent_selection
+        if agent not in self._lives.slots:
+            self._was_dead_step(action)
+        else:
+            self._lives.choose(agent, action)
+            self._lives.check_choices()
+            self._cumulative_rewards[agent] = 0.0
+            if len(self._queue) == 1:
+                self._take_in(self._lives.step())
+                return
+            self._clear_rewards()
+        del self._queue[0]
+        self.agent_selection = self._queue[0] if self._queue else agent
+
+    def _take_in(self, reports: dict[str, Report]) -> None:
+        self._list(reports)
+        self._observations = _each(reports, "observation")
+        self.rewards = _each(reports, "reward")
+        self.terminations = _each(reports, "terminated")
+        self.truncations = _each(reports, "truncated")
+        self.infos = _each(reports, "info")
+        earlier = self._cumulative_rewards
+        self._cumulative_rewards = {
+            agent: earlier.get(agent, 0.0) + reward for agent, reward in self.rewards.items()
+        }
+        dead = [agent for agent in reports if agent not in self._lives.slots]
+        self._queue = dead + self._lives.movers()
+        self.agent_selection = self._queue[0]
+
+
+def _each(reports: dict[str, Report], field: str) -> dict[str, Any]:
+    return {agent: getattr(report, field) for agent, report in reports.items()}

@@ -1,0 +1,47 @@
+"""Runs the scripts under examples/ briefly. Each ends by printing a number."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs an example in this process, so that torch is imported only once."""
+    import torch
+
+    def run_example(name, steps):
+        monkeypatch.setattr(sys, "argv", [name, str(steps)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return float(capsys.readouterr().out.split()[-1])
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield run_example
+    torch.set_num_threads(threads)
+
+
+def test_ppo_learns_to_outlast_random_play(run):
+    assert run("sb3_ppo.py", 8000) > 60
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "worst"), [("sb3_dqn.py", 1600, -500), ("sb3_sac.py", 240, -3255)]
+)
+def test_off_policy_learners_train_and_finish_episodes(run, name, steps, worst):
+    assert worst <= run(name, steps) < 0
+
+
+def test_torchrl_collects_episodes_as_long_as_random_play_gives(run):
+    assert 20 < run("torchrl_collect.py", 32_768) < 28
+
+
+def test_a_pufferlib_program_with_no_main_guard_runs_with_only_its_imports_changed():
+    command = [sys.executable, EXAMPLES / "from_pufferlib.py"]
+    output = subprocess.run(command, check=True, capture_output=True, text=True, timeout=120).stdout
+    assert output == f"total reward: {100 * (8 + 1024)}\n"
