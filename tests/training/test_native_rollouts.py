@@ -191,7 +191,7 @@ def test_rewards_are_scaled_by_the_root_mean_square_of_running_returns():
 def test_the_step_that_a_restarted_worker_lost_is_dropped():
     class Crashing(Scripted):
         def _show(self):
-            lost = {"worker_restarted": True, "env_id": 1, "agent_id": 0}
+            lost = {"worker_restarted": True, "env_id": 1, "agent_id": 1}
             return super()._show() + [lost] * (len(self.sent) == 3)
 
     script = random_script(5, 2, ends=0)

@@ -137,7 +137,7 @@ class NativeLearner:
                 batch.final_observations[cut] = self._spaces.encode(envs.final_observations[cut])
         for info in infos:
             if info.get("worker_restarted"):
-                self._core.drop(info["env_id"] * envs.agents_per_env + info["agent_id"])
+                self._core.drop(info["agent_id"])
         self._core.record(rows)
 
     def _raise_any_fault(self) -> None:
