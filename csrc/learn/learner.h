@@ -86,7 +86,7 @@ typedef struct {
     int32_t start, end, limit;     // samples start to end - 1 are in use
     double *obs_sum, *obs_squares; // [repeats][features], of differences from the mean
     int64_t steps, episodes;
-    double episode_returns, episode_lengths;
+    double episode_returns, episode_lengths, env_seconds;
     double samples, return_squares, advantages, advantage_squares, targets, target_squares;
     int error;
     int64_t error_row;

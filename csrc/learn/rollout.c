@@ -1,6 +1,7 @@
 // Turns what a batch reports into samples. learner.h describes their life.
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "env/maths.h"
 #include "learn/kernels.h"
@@ -209,7 +210,7 @@ void pf_begin_rollout(pf_learner *learner) {
             if (learner->samples.next[sample] == PF_OPEN) move_sample(learner, sample, kept++);
         region->end = kept;
         region->steps = region->episodes = 0;
-        region->episode_returns = region->episode_lengths = 0;
+        region->episode_returns = region->episode_lengths = region->env_seconds = 0;
         memset(region->obs_sum, 0, period * sizeof(double));
         memset(region->obs_squares, 0, period * sizeof(double));
     }
@@ -230,12 +231,18 @@ typedef struct {
     const pf_world *world;
 } Game;
 
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
 static void play_region(void *context, int index) {
     const Game *game = context;
     pf_learner *learner = game->learner;
     const pf_config *config = &learner->config;
     if (index >= config->regions) return;
-    const pf_region *region = &learner->regions[index];
+    pf_region *region = &learner->regions[index];
     const pf_batch *batch = &game->world->batch;
     const pf_rows rows = {NULL, region->first_env * config->agents,
                           (region->last_env - region->first_env) * config->agents};
@@ -243,7 +250,9 @@ static void play_region(void *context, int index) {
         (int32_t *)batch->actions + rows.first * (config->discrete + config->continuous);
     for (int step = 0; step < config->horizon && !region->error; step++) {
         pf_act(learner, index, batch, rows, actions);
+        const double began = now();
         game->env->step(game->world, region->first_env, region->last_env, NULL);
+        region->env_seconds += now() - began;
         pf_record(learner, index, batch, rows);
     }
     pf_bootstrap(learner, index, batch, rows);

@@ -13,12 +13,14 @@ from typing import NoReturn
 
 import puffer
 from puffer.errors import EnvError, suggestion
+from puffer.training.text import printable
 
 COMMANDS = {
     "train": "train a policy with PPO",
     "eval": "score a trained policy",
     "check": "find what is wrong with an env",
     "play": "play an env with the keyboard",
+    "plot": "draw learning curves",
     "list": "list the built-in envs",
 }
 USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130
@@ -117,5 +119,7 @@ def _overview() -> str:
 def _fail(error: BaseException, status: int) -> int:
     if os.environ.get("PUFFER_TRACEBACK"):
         raise error
-    print(f"error: {error}", file=sys.stderr)
+    message = error.strerror if isinstance(error, OSError) and not error.filename else None
+    lines = str(message or error).expandtabs(4).split("\n")
+    print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
     return status

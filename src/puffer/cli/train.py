@@ -6,22 +6,17 @@ Settings come from the defaults, then the env's tuned ones, then --config, then 
 import argparse
 import shlex
 import sys
-import time
 from typing import TYPE_CHECKING, Any
 
+from puffer.cli import settings
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
-from puffer.errors import suggestion
-from puffer.ocean import catalog
-from puffer.training import config_files
-from puffer.training.config import FIELDS, Config, key_name, qualified_keys
-from puffer.training.text import count, printable
-from puffer.training.values import canonical, guess
+from puffer.training.config import Config
+from puffer.training.text import count, duration, figure, printable
+from puffer.training.values import Rule
 
 if TYPE_CHECKING:
-    from puffer.training.loop import Progress
     from puffer.training.session import Run
 
-_SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
 _JSON_KEYS = (
     "checkpoint",
     "learner",
@@ -40,130 +35,126 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "env", metavar="ENV", nargs="?", help="a built-in env, a Gymnasium id or module:callable"
     )
     parser.add_argument("-h", "--help", action="store_true", help="show this, with ENV's settings")
-    for key in _SHORT_FLAGS:
-        about = FIELDS["train"][key].metadata
-        parser.add_argument(
-            f"--{key}", metavar="|".join(about["rule"].choices) or "N", help=about["help"]
-        )
-    parser.add_argument("--config", metavar="FILE", help="a file of settings")
+    settings.add_arguments(parser)
     parser.add_argument("--policy", metavar="MODULE:NAME", help="a torch module of your own")
     parser.add_argument("--out", metavar="DIR", help="the run's folder, new or empty")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(
+        "--resume",
+        metavar="RUN",
+        nargs="?",
+        const="latest",
+        help="go on with a run: its folder, a checkpoint, or latest",
+    )
+    either.add_argument(
+        "--seeds", metavar="N", help="train N seeds across the cores; report mean and interval"
+    )
+    parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     parser.add_argument(
-        "--resume", metavar="RUN", help="go on with a run: latest, its folder or a checkpoint"
+        "--wandb", metavar="PROJECT", nargs="?", const=True, help="also log to Weights & Biases"
     )
     add_json_flag(parser)
-    parser.set_defaults(settings={}, parser=parser)
+    parser.set_defaults(parser=parser)
 
 
 def run(arguments: argparse.Namespace) -> int | None:
     env, resume = arguments.env, None
-    if arguments.resume:
+    if arguments.resume is not None:
         from puffer.training.resuming import Resume
 
         resume = Resume.of(arguments.resume)
         env = env or resume.saved.trusted_env("name the env on the command line too")
-    config = resolve(arguments, resume.saved.config if resume else None)
+    config = settings.resolve(arguments, env, resume.saved.config if resume else None)
     if arguments.help:
-        print(arguments.parser.format_help(), _settings_help(env, config), sep="\n")
+        print(arguments.parser.format_help(), settings.describe(env, config), sep="\n")
         return None
     if env is None:
         raise ValueError(f"train needs an env, as in `{program()} train cartpole`")
-    from puffer.training import session
+    from puffer.training import session, trackers
+    from puffer.training.display import Display
 
+    options = {
+        "module": arguments.policy,
+        "trackers": trackers.chosen(arguments.tensorboard, arguments.wandb),
+    }
+    if arguments.seeds is not None:
+        return _run_seeds(arguments, config, options)
     signal = None
     try:
-        with stdout_reserved(arguments.json):
-            result = session.run(
-                env,
-                config,
-                arguments.out,
-                [_ProgressLines()],
-                resume=resume,
-                module=arguments.policy,
-            )
+        with stdout_reserved(arguments.json), Display(env) as display:
+            result = session.run(env, config, arguments.out, [display], resume=resume, **options)
     except session.Interrupted as interrupted:
         result, signal = interrupted.run, interrupted.signal
     if arguments.json:
-        print_json({"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}})
+        print_json(_as_json(result))
     else:
-        print(_summary(env, result, finished=signal is None))
+        print(_summary(env, arguments.policy, result, finished=signal is None))
     return signal and 128 + signal
 
 
-def resolve(arguments: argparse.Namespace, base: Config | None = None) -> Config:
-    """The settings that a command line asks for, over `base` or the env's tuned ones."""
-    config = base or config_files.tuned(arguments.env)
-    if arguments.config:
-        config = config_files.apply_file(config, arguments.config)
-    short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
-    for name, text in (
-        arguments.settings | {k: v for k, v in short.items() if v is not None}
-    ).items():
-        section, _, key = name.partition(".")
-        if canonical(section) == "env":
-            config = config.updated({"env": {key: guess(text)}})
-        elif key_name(key) in FIELDS.get(canonical(section), ()):
-            config = config.updated({section: {key: text}})
-        else:
-            homes = [known for known in qualified_keys() if known.endswith(f".{key}")]
-            hint = suggestion(_flag(name), map(_flag, homes or qualified_keys()))
-            if not hint.endswith("?"):
-                hint = f"see `{program()} train ENV --help`"
-            raise ValueError(f"unknown setting {_flag(name)}; {hint}")
-    return config
+def _run_seeds(
+    arguments: argparse.Namespace, config: Config, options: dict[str, Any]
+) -> int | None:
+    import numpy as np
 
+    from puffer.training import run_folder
+    from puffer.training.callbacks import StopOnSignal
+    from puffer.training.intervals import interval
+    from puffer.training.seeds import train_seeds
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def _settings_help(env: str | None, config: Config) -> str:
-    entries: list[tuple[str, Any, str]] = []
-    for section, fields in FIELDS.items():
-        for key, field in fields.items():
-            choices = field.metadata["rule"].choices
-            about = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
-            entries.append((f"{section}.{key}", getattr(getattr(config, section), key), about))
-    if name := catalog.find(env or ""):
-        from puffer.ocean.definition import Definition
-
-        definition = Definition(name)
-        for key, value in definition.values(config.env).items():
-            entries.append((f"env.{key}", value, definition.parameters[key].help))
-    else:
-        entries += [(f"env.{key}", value, "") for key, value in config.env.items()]
-        entries.append(("env.KEY", "VALUE", "a keyword for the env's creator"))
-    lines = []
-    for key, value, about in entries:
-        shown = f"{_flag(key)} {value if isinstance(value, str) else str(value).lower()}"
-        lines.append(f"  {shown:<38} {about}")
-    return "\n".join([f"settings for {env}:" if env else "default settings:", *lines])
-
-
-class _ProgressLines:
-    """A line on standard error each second."""
-
-    def __init__(self) -> None:
-        self._shown = time.monotonic()
-
-    def __call__(self, progress: "Progress") -> None:
-        if time.monotonic() - self._shown < 1:
-            return
-        self._shown = time.monotonic()
-        done = min(progress.steps / progress.total_steps, 1)
-        score = "-" if progress.episode_return is None else f"{progress.episode_return:.5g}"
-        print(
-            f"{done:4.0%}  {count(progress.steps):>6} steps  "
-            f"{count(progress.steps_per_second):>6} steps/s  return {score}",
-            file=sys.stderr,
+    env, first = arguments.env, config.train.seed
+    seeds = range(first, first + Rule(int, low=1, high=100_000).read(arguments.seeds, "--seeds"))
+    if not config.train.eval_episodes:
+        raise ValueError("--seeds compares evaluations, so train.eval_episodes cannot be 0")
+    folder, runs = run_folder.create(env, arguments.out), {}
+    with stdout_reserved(arguments.json), StopOnSignal() as signals:
+        try:
+            for seed, result in train_seeds(env, config, seeds, folder, options, signals):
+                runs[seed] = result
+                line = f"seed {seed}: return {figure(result.eval_return)} after {_work(result)}"
+                print(line, file=sys.stderr, flush=True)
+        finally:
+            run_folder.remove_if_unused(folder)
+    if signals.received:
+        print(f"interrupted; the runs so far are in {shown_path(folder)}", file=sys.stderr)
+        return 128 + signals.received
+    scores, target = np.array([runs[seed].eval_return for seed in seeds]), config.info.target_return
+    mean, half = map(float, interval(scores)) if len(seeds) > 1 else (scores.item(), None)
+    if arguments.json:
+        print_json(
+            {
+                "run": folder,
+                "eval_return": mean,
+                "interval": None if half is None else [mean - half, mean + half],
+                "target_return": target,
+                "seeds": [{"seed": seed, **_as_json(runs[seed])} for seed in seeds],
+            }
         )
+        return None
+    print(f"Trained {printable(env)} with seeds {first} to {seeds[-1]}")
+    spread = f" (95% interval; from {figure(scores.min())} to {figure(scores.max())})"
+    print(f"  return  {mean:.5g}" + ("" if half is None else f" ± {half:.3g}{spread}"))
+    if target is not None:
+        print(f"  target  {target:g}: reached by {(scores >= target).sum()} of {len(seeds)}")
+    print(f"  saved   {shown_path(folder)}\n  next    {program()} plot {shown_path(folder)}")
+    return None
 
 
-def _summary(env: str, result: "Run", finished: bool) -> str:
-    folder = shown_path(result.folder or "")
+def _as_json(result: "Run") -> dict[str, Any]:
+    return {"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}}
+
+
+def _work(result: "Run") -> str:
+    took = f"{result.seconds:.3g} s" if result.seconds < 100 else duration(result.seconds)
+    return f"{count(result.steps)} steps in {took}"
+
+
+def _summary(env: str, module: str | None, result: "Run", finished: bool) -> str:
+    from puffer.training.checkpoint import PLAIN_ID
+
+    folder, env = shown_path(result.folder or ""), printable(env)
     lines = [
-        f"{'Trained' if finished else 'Interrupted'} {printable(env)}: "
-        f"{count(result.steps)} steps in {result.seconds:.3g} s "
+        f"{'Trained' if finished else 'Interrupted'} {env}: {_work(result)} "
         f"({count(result.steps_per_second)} steps/s, {result.learner} learner)"
     ]
     if result.eval_return is not None:
@@ -172,6 +163,12 @@ def _summary(env: str, result: "Run", finished: bool) -> str:
             verdict = "reached" if result.eval_return >= target else "not reached"
             line += f" (target {target:g}: {verdict})"
         lines.append(line)
-    command = "eval" if finished else f"train {shlex.quote(printable(env))} --resume"
-    lines += [f"  saved   {folder}", f"  next    {program()} {command} {folder}"]
-    return "\n".join(lines)
+    if finished:
+        command = f"eval {folder}" + (
+            "" if PLAIN_ID.fullmatch(env) else f" --env {shlex.quote(env)}"
+        )
+    else:
+        command = f"train {shlex.quote(env)} --resume {folder}"
+    if module:
+        command += f" --policy {shlex.quote(module)}"
+    return "\n".join([*lines, f"  saved   {folder}", f"  next    {program()} {command}"])

@@ -60,7 +60,7 @@ cdef extern from "learn/learner.h" nogil:
         double *obs_sum
         double *obs_squares
         int64_t steps, episodes, error_row
-        double episode_returns, episode_lengths
+        double episode_returns, episode_lengths, env_seconds
         double samples, return_squares, advantages, advantage_squares, targets, target_squares
         int error
 
@@ -296,6 +296,11 @@ cdef class Core:
                 for i in range(self.config.regions)
             ])
         ]
+
+    def env_seconds(self):
+        """The time that `play` spent in the env over the rollout, as a mean over its threads."""
+        cdef pf_region *r = self.learner.regions
+        return sum([r[i].env_seconds for i in range(self.config.regions)]) / self.config.regions
 
     def measure_returns(self, float gamma):
         """(closed samples, the sum of their running discounted returns' squares)."""

@@ -9,8 +9,9 @@ from typing import Any
 
 from puffer.base import VecEnv
 from puffer.errors import suggestion
-from puffer.training import config_files, session
+from puffer.training import config_files, session, trackers
 from puffer.training.config import FIELDS, key_name
+from puffer.training.display import Display
 from puffer.training.loop import Callback
 from puffer.training.resuming import Resume
 from puffer.training.session import Out, Run
@@ -26,6 +27,9 @@ def train(
     policy: Any = None,
     callbacks: Callback | Iterable[Callback] = (),
     eval_env: Any = None,
+    dashboard: bool = False,
+    tensorboard: bool = False,
+    wandb: bool | str = False,
     **settings: Any,
 ) -> Run:
     """Train a policy with PPO, save it and evaluate it.
@@ -42,6 +46,9 @@ def train(
             own, or a callable that makes one, as docs/policies.md describes.
         callbacks: Each is given a `Progress` after every update, and may return True to stop.
         eval_env: Made envs, or whatever `puffer.make` takes, to evaluate on in place of `env`.
+        dashboard: Show progress on standard error, as the command does.
+        tensorboard: Also log to tensorboard/ in the run's folder.
+        wandb: Also log to Weights & Biases: True, or a project's name.
         settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
             arguments of `puffer.make`. They override the file.
     """
@@ -53,7 +60,7 @@ def train(
     name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
     resolved = start.saved.config if start else config_files.tuned(name)
     if config is not None:
-        resolved = config_files.apply_file(resolved, config)
+        resolved = config_files.apply_file(resolved, config, name)
     policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
     layer, make_args = _sort_keywords(settings)
     if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *make_args]):
@@ -66,10 +73,24 @@ def train(
         if not callable(callback):
             raise TypeError(f"a callback must be callable, not {callback!r}")
 
+    extra = trackers.chosen(tensorboard, wandb)
+    if extra and out is False:
+        raise ValueError("tensorboard and wandb write to the run's folder, so out cannot be False")
+
     try:
-        return session.run(
-            env, resolved, out, callbacks, make_args, resume=start, eval_env=eval_env, module=module
-        )
+        with Display(name or "training") as display:
+            callbacks += [display] if dashboard else []
+            return session.run(
+                env,
+                resolved,
+                out,
+                callbacks,
+                make_args,
+                resume=start,
+                eval_env=eval_env,
+                module=module,
+                trackers=extra,
+            )
     except session.Interrupted as interrupted:
         run, number = interrupted.run, interrupted.signal
     if run.folder:

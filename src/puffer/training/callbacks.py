@@ -42,9 +42,9 @@ class StopOnSignal:
     A second one has its usual effect, in case an env hangs.
     """
 
-    def __init__(self, start: Progress) -> None:
+    def __init__(self) -> None:
         self.received: int | None = None
-        self.latest = start
+        self.latest: Progress | None = None
         self._received_at = 0.0
         self._handlers: dict[int, Any] = {}
 

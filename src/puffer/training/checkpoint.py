@@ -24,7 +24,7 @@ from puffer.training.spaces import PolicySpaces
 from puffer.training.text import printable
 
 FORMAT_VERSION = 1
-_PLAIN_ID = re.compile(r"([\w-]+/)?[\w-]+(\.[\w.-]*-v\d+)?", re.ASCII)  # Ocean's or Gymnasium's
+PLAIN_ID = re.compile(r"([\w-]+/)?[\w-]+(\.[\w.-]*-v\d+)?", re.ASCII)  # Ocean's or Gymnasium's
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Checkpoint:
 
     def trusted_env(self, remedy: str) -> str:
         """`env`, unless making it would import, compile or open something that this file names."""
-        if not _PLAIN_ID.fullmatch(self.env):
+        if not PLAIN_ID.fullmatch(self.env):
             named = f"the env {self.env!r}"
         elif paths := [k for k, v in self.config.env.items() if _may_name_a_file(v)]:
             named = f"{self.config.env[paths[0]]!r} as env.{printable(paths[0])}"

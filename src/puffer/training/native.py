@@ -12,6 +12,7 @@ from puffer.training import mlp
 from puffer.training._native import OPEN, Core
 from puffer.training.config import Config
 from puffer.training.learner import Losses, Rates, Rollout, diverged, not_finite
+from puffer.training.meter import Meter
 from puffer.training.mlp import Tensors
 from puffer.training.normalizer import CLIP, Normalizer, ReturnScale
 from puffer.training.policy import Policy
@@ -47,6 +48,7 @@ class NativeLearner:
         self._return_scale = ReturnScale()
         self._steps = 0
 
+        self._meter = Meter(envs)
         envs.async_reset(train.seed)
         self._receive()
         live = self._rows[self._batch.masks[self._rows]]
@@ -65,11 +67,13 @@ class NativeLearner:
                 rows_left -= len(self._rows)
                 actions = core.act(self._rows)
                 self._raise_any_fault()
-                envs.send(actions.reshape(-1, *self._spaces.action_shape))
+                self._meter.send(actions.reshape(-1, *self._spaces.action_shape))
                 self._receive()
             core.bootstrap(self._rows)
         self._raise_any_fault()
-        rollout = Rollout(*core.episodes())
+        waited, infos = self._meter.take()
+        steps, episodes, returns, lengths = core.episodes()
+        rollout = Rollout(steps, episodes, returns, lengths, waited + core.env_seconds(), infos)
         self._steps = rollout.steps
         return rollout
 
@@ -128,7 +132,7 @@ class NativeLearner:
     def _receive(self) -> None:
         """Take in the envs' next results; `_rows` are then the rows that await actions."""
         envs, batch = self._envs, self._batch
-        infos, ids = envs.recv()[4:6]
+        infos, ids = self._meter.recv()[4:6]
         self._rows = rows = np.ascontiguousarray(ids, np.int64)
         if self._encodes:
             batch.observations[rows] = self._spaces.encode(envs.observations[rows])

@@ -41,6 +41,14 @@ def create(env_name: str, out: str | os.PathLike[str] | None) -> Path:
         return folder.absolute()
 
 
+def remove_if_unused(folder: Path) -> None:
+    """Undo `create`, so that a mistake can be corrected and the same folder named again."""
+    with contextlib.suppress(OSError):
+        if [entry.name for entry in folder.iterdir()] == [_LOCK]:
+            (folder / _LOCK).unlink()
+            folder.rmdir()
+
+
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
     """Meanwhile no other run can write to the folder. The system lets go if we are killed."""
@@ -73,6 +81,23 @@ def find_checkpoint(source: str | os.PathLike[str]) -> Path:
         hint = f"; to start that run again, use --config {path.parent / CONFIG}" * begun
         raise ValueError(f"there is no checkpoint at {path}{hint}")
     return path
+
+
+def find_folder(source: str) -> Path:
+    """A folder, or that of the "latest" run."""
+    if source == "latest" and not Path(source).exists():
+        return find_checkpoint(source).parent
+    if not Path(source).is_dir():
+        raise ValueError(f"there is no run's folder at {source}")
+    return Path(source)
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The runs that have a log: the folder itself, or those up to two levels below it."""
+    found = [log.parent for depth in range(3) for log in folder.glob("*/" * depth + METRICS)]
+    if not found:
+        raise ValueError(f"there is no run with a {METRICS} in {folder}")
+    return sorted(found)
 
 
 def home_of(checkpoint: Path) -> Path | None:

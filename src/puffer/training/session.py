@@ -78,7 +78,7 @@ def run(
         score = _scorer(stack, config, env, envs, arguments, eval_env)
         evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
 
-        with StopOnSignal(start) as signals:
+        with StopOnSignal() as signals:
             ours: list[Callback] = [signals, stop_at_target(train)]
             recorder = None
             if out is not False:
@@ -91,7 +91,7 @@ def run(
             except EnvError:
                 if signals.received is None:
                     raise
-                end = signals.latest  # a job scheduler's signal ends the workers too
+                end = signals.latest or start  # a job scheduler's signal ends the workers too
             if recorder:
                 recorder.finish(end)
 

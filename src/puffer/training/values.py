@@ -1,5 +1,7 @@
 """Reads a setting's value as people write it."""
 
+import ast
+import contextlib
 import math
 import numbers
 import re
@@ -64,11 +66,7 @@ class Rule:
 
 def _number(value: Any, label: str, is_count: bool) -> Any:
     if isinstance(value, str):
-        if re.fullmatch(r"\s*[+-]?[\d.]*,[\d,.]+\S*\s*", value):
-            raise ValueError(
-                f"{label} is {value!r}, and a comma is ambiguous; write a fraction as 0.5, "
-                "and thousands as 1000 or 1_000"
-            )
+        _refuse_comma(value, label)
         match = _NUMBER.fullmatch(value.strip())
         if match is None or (match[2] and not is_count):
             raise ValueError(f"{label} must be a number, not {value!r}")
@@ -82,11 +80,26 @@ def _number(value: Any, label: str, is_count: bool) -> Any:
     return value
 
 
-def guess(text: str) -> Any:
-    """The value of an env's own parameter, whose type we are not told."""
+def _refuse_comma(text: str, label: str) -> None:
+    if re.fullmatch(r"\s*[+-]?[\d.]*,[\d,.]+\S*\s*", text):
+        raise ValueError(
+            f"{label} is {text!r}, and a comma is ambiguous; write a fraction as 0.5, "
+            "and thousands as 1000 or 1_000"
+        )
+
+
+def guess(text: str, label: str = "an env's parameter") -> Any:
+    """The value of an env's own parameter, whose type we are not told.
+
+    It may be a Python literal, so that '4' in quotes stays a string.
+    """
     word = text.strip()
     if word.lower() in ("true", "false", "none"):
         return _BOOLS.get(word.lower())
+    if word.startswith(("'", '"', "[", "(", "{")):
+        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return ast.literal_eval(word)
+    _refuse_comma(word, label)
     match = _NUMBER.fullmatch(word)
     if match is None or match[2]:
         return word

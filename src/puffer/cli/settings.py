@@ -1,0 +1,79 @@
+"""Turns a command line into settings, and settings into help."""
+
+import argparse
+import shutil
+import textwrap
+from typing import Any
+
+from puffer.cli.output import program
+from puffer.errors import suggestion
+from puffer.ocean import catalog
+from puffer.training import config_files
+from puffer.training.config import FIELDS, Config, key_name, qualified_keys
+from puffer.training.text import printable
+from puffer.training.values import canonical
+
+_SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
+_HELP_COLUMN = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for key in _SHORT_FLAGS:
+        about = FIELDS["train"][key].metadata
+        parser.add_argument(
+            f"--{key}", metavar="|".join(about["rule"].choices) or "N", help=about["help"]
+        )
+    parser.add_argument("--config", metavar="FILE", help="a file of settings, in TOML or INI")
+    parser.set_defaults(settings={})
+
+
+def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None = None) -> Config:
+    """The settings that a command line asks for, over `base` or the env's tuned ones."""
+    config = base or config_files.tuned(env)
+    if arguments.config:
+        config = config_files.apply_file(config, arguments.config, env)
+    short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
+    flags = arguments.settings | {name: text for name, text in short.items() if text is not None}
+    for name, text in flags.items():
+        section, _, key = name.partition(".")
+        if canonical(section) == "env":
+            config = config.updated({"env": config_files.env_parameters({key: text}, "--", env)})
+        elif key_name(key) in FIELDS.get(canonical(section), ()):
+            config = config.updated({section: {key: text}})
+        else:
+            homes = [known for known in qualified_keys() if known.endswith(f".{key}")]
+            hint = suggestion(_flag(name), map(_flag, homes or qualified_keys()))
+            if not hint.endswith("?"):
+                hint = f"see `{program()} train ENV --help`"
+            raise ValueError(f"unknown setting {_flag(name)}; {hint}")
+    return config
+
+
+def describe(env: str | None, config: Config) -> str:
+    """Every setting, with its value."""
+    entries: list[tuple[str, Any, str]] = []
+    for section, fields in FIELDS.items():
+        for key, field in fields.items():
+            choices = field.metadata["rule"].choices
+            about = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
+            entries.append((f"{section}.{key}", getattr(getattr(config, section), key), about))
+    if name := catalog.find(env or ""):
+        from puffer.ocean.definition import Definition
+
+        definition = Definition(name)
+        for key, value in definition.values(config.env).items():
+            entries.append((f"env.{key}", value, definition.parameters[key].help))
+    else:
+        entries += [(f"env.{key}", value, "") for key, value in config.env.items()]
+        entries.append(("env.KEY", "VALUE", "a keyword for the env's creator"))
+    lines = [f"settings for {printable(env)}:" if env else "default settings:"]
+    room = max(shutil.get_terminal_size().columns - _HELP_COLUMN, 30)
+    for key, value, about in entries:
+        text = str(value).lower() if value is None or isinstance(value, bool) else value
+        shown = printable(f"  {_flag(key)} {text} ").ljust(_HELP_COLUMN)
+        lines.append((shown + f"\n{'':{_HELP_COLUMN}}".join(textwrap.wrap(about, room))).rstrip())
+    return "\n".join(lines)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
