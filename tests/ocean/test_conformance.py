@@ -13,7 +13,7 @@ from puffer.seeding import env_seeds
 def faulty(fault):
     params = {"fault": fixtures.FAULTS.index(fault)}
     subject = Subject(fixtures.header("faulty"), fixtures.library("faulty"), params)
-    subject.reference = fixtures.subject("faulty").reference
+    subject._plain_build = fixtures.subject("faulty")._plain_build
     return subject
 
 
@@ -108,10 +108,10 @@ def test_an_impossible_shape_is_refused_before_anything_runs(fault, message):
 def test_a_lanes_env_vectorises(name):
     if not fixtures.subject(name).is_lanes:
         pytest.skip("a Records env has no loop over lanes")
-    for isa in list(recipe.ISA_FLAGS)[-2:]:
-        assert recipe.vectorises(catalog.header(name), catalog.CSRC, isa), isa
+    wide = list(recipe.ISA_FLAGS)[-2:]
+    assert recipe.vectorised_isas(catalog.library(name))[-len(wide) :] == wide
 
 
 @pytest.mark.no_sanitizer
 def test_a_loop_that_does_not_vectorise_is_noticed():
-    assert not recipe.vectorises(fixtures.header("serial"), catalog.CSRC, [*recipe.ISA_FLAGS][-1])
+    assert recipe.vectorised_isas(fixtures.library("serial")) == []

@@ -1,7 +1,9 @@
-"""Finds the built-in envs: each is a folder under ocean/."""
+"""Finds Ocean envs: the built-in ones, each a folder under ocean/, and users' headers."""
 
+import os
 import re
 from pathlib import Path
+from typing import Any
 
 from puffer.errors import suggestion
 
@@ -21,6 +23,18 @@ def find(name: str) -> str | None:
     """The built-in env that `name` means, with or without the prefix `puffer_`."""
     name = name.removeprefix("puffer_")
     return name if name in names() else None
+
+
+def locate(env: Any) -> Path | None:
+    """The header that a built-in env's name or a path stands for; None for any other env."""
+    if isinstance(env, str) and (name := find(env)):
+        return header(name)
+    if not isinstance(env, str | os.PathLike) or not str(env).endswith(".h"):
+        return None
+    path = Path(env).expanduser()
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        raise ValueError(f"there is no readable header at {path}; `puffer new NAME` writes one")
+    return path
 
 
 def require(name: str) -> str:

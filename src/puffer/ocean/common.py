@@ -78,7 +78,7 @@ class OceanBase(VecEnv):
 
     def _identity(self) -> dict[str, Any]:
         return {
-            "env": self.name,
+            "env": self._definition.header.stem,
             "code hash": f"{self._definition.library.fingerprint:016x}",
             "block size": self._block_envs,
             "number of envs": self.num_envs,

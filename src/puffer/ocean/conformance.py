@@ -38,13 +38,21 @@ class Subject:
         self.limit = min(self.values["max_steps"], STEPS - 100)
 
     @cached_property
-    def reference(self) -> Definition:
-        """The plainest build: Records, unoptimised, for the baseline instruction set."""
+    def _plain_build(self) -> tuple[Definition, str]:
         flags = ["-O0", "-DPF_FORCE_RECORDS"]
         with tempfile.TemporaryDirectory() as scratch:
             library = Path(scratch, "reference.so")
-            recipe.build_env(self.header, library, catalog.CSRC, flags, ["baseline"])
-            return Definition(self.name, library, "baseline")
+            said = recipe.build_env(self.header, library, catalog.CSRC, flags, ["baseline"])
+            return Definition(self.name, library, "baseline"), said.strip()
+
+    @property
+    def reference(self) -> Definition:
+        """The plainest build: Records, unoptimised, for the baseline instruction set."""
+        return self._plain_build[0]
+
+    @property
+    def compiler_warnings(self) -> str:
+        return self._plain_build[1]
 
     @property
     def is_lanes(self) -> bool:
@@ -277,3 +285,4 @@ CHECKS: dict[str, Callable[[Subject], None]] = {
         layouts,
     )
 }
+NEED_A_COMPILER = ("outputs_written", "layouts")

@@ -13,7 +13,7 @@ from gymnasium.spaces import Box
 
 from puffer.batch import Spec, flat_action_space
 from puffer.errors import checked_int, suggestion
-from puffer.ocean import catalog
+from puffer.ocean import cache, catalog
 from puffer.ocean._driver import Library
 
 Values = dict[str, int | float]
@@ -53,8 +53,24 @@ class Definition:
     ) -> None:
         self.name = name
         self.header = header or catalog.header(name)
-        self.library = Library(library or catalog.library(name), isa)
+        self.path = library or catalog.library(name)
+        self.library = Library(self.path, isa)
         self.parameters = {entry[1]: Parameter(*entry) for entry in self.library.params()}
+
+    @classmethod
+    def load(cls, env: Any) -> "Definition":
+        """A built-in env by its name, or a user's by its header's path, which is then its name."""
+        header = catalog.locate(env)
+        if header is None or catalog.find(str(env)):
+            return cls(catalog.require(str(env)))
+        for _ in range(2):  # the first may be a cached library that has been damaged
+            library = cache.library(header)
+            try:
+                return cls(str(header), library, header=header.resolve())
+            except OSError as error:
+                library.unlink(missing_ok=True)
+                problem = error
+        raise ValueError(f"{header}: {problem}")
 
     def values(self, given: Mapping[str, Any]) -> Values:
         """Every parameter's value: the given ones, checked, and defaults for the rest."""

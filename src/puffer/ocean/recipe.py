@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 _AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
@@ -23,8 +24,13 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 _COMMON = ["-std=gnu11", "-O3", "-fPIC", "-Wall", "-fno-math-errno", "-fno-trapping-math"]
 # Without fused multiply-adds an env gives the same bytes on every instruction set.
 ENV_FLAGS = [*_COMMON, "-ffp-contract=off", "-fvisibility=hidden", "-Wdouble-promotion"]
+# Older compilers only warn of these, and then the env fails to load or runs on garbage.
+_MISTAKES = ["implicit-function-declaration", "incompatible-pointer-types", "int-conversion"]
+ENV_FLAGS += [f"-Werror={mistake}" for mistake in (*_MISTAKES, "return-type")]
 # These passes turn an env's selects into branches, which GCC then fails to vectorise.
 _GCC_ENV_FLAGS = ["-fno-thread-jumps", "-fno-tree-pre"]
+_GCC_REPORT = ["-fopt-info-vec-optimized-missed"]
+_CLANG_REPORT = ["-Rpass=loop-vectorize", "-Rpass-missed=loop-vectorize"]
 KERNEL_FLAGS = [*_COMMON, "-ffp-contract=fast", "-Wextra"]
 
 
@@ -45,9 +51,12 @@ def compiler() -> list[str]:
     )
 
 
+def compiler_version() -> bytes:
+    return subprocess.run([*compiler(), "--version"], capture_output=True, check=False).stdout
+
+
 def is_clang() -> bool:
-    version = subprocess.run([*compiler(), "--version"], capture_output=True, check=False)
-    return b"clang" in version.stdout
+    return b"clang" in compiler_version()
 
 
 def user_flags() -> list[str]:
@@ -113,33 +122,41 @@ def build_env(
 ) -> str:
     """Compile an env for each instruction set into one library; return what the compiler said."""
     library.parent.mkdir(parents=True, exist_ok=True)
-    common = ENV_FLAGS if is_clang() else ENV_FLAGS + _GCC_ENV_FLAGS
+    own = _CLANG_REPORT if is_clang() else _GCC_ENV_FLAGS + _GCC_REPORT
+    common = [*ENV_FLAGS, *own, f"-DPF_FINGERPRINT={fingerprint(header)}u"]
     paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
-    said = ""
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         objects = {isa: Path(scratch, f"{isa}.o") for isa in isas}
-        for isa, built in objects.items():
-            defines = [f"-DPF_ISA={isa}", f"-DPF_FINGERPRINT={fingerprint(header)}u"]
-            source = ["-c", str(csrc / "driver" / driver), "-o", str(built)]
-            said += _run([*common, *ISA_FLAGS[isa], *defines, *paths, *source], extra_flags)
+
+        def compile_for(isa: str) -> str:
+            source = ["-c", str(csrc / "driver" / driver), "-o", str(objects[isa])]
+            return _run([*common, *ISA_FLAGS[isa], f"-DPF_ISA={isa}", *paths, *source], extra_flags)
+
+        with ThreadPoolExecutor() as pool:
+            said = dict(zip(objects, pool.map(compile_for, objects), strict=True))
         linked = Path(scratch, library.name)
         kind = "-dynamiclib" if sys.platform == "darwin" else "-shared"
         _run([kind, *objects.values(), "-o", linked])
+        vectorised = [isa for isa in said if _hot_loop_vectorised(said[isa], csrc)]
+        vectorisation_record(library).write_text(" ".join(vectorised))
         linked.replace(library)  # atomic, and a process that has the old one loaded keeps it
-    return said
+    return "".join(said.values())
 
 
-def vectorises(header: Path, csrc: Path, isa: str) -> bool:
-    """Whether the compiler reports that it vectorised the loop that steps a Lanes env."""
+def vectorisation_record(library: Path) -> Path:
+    return library.with_suffix(".vectorised")
+
+
+def vectorised_isas(library: Path) -> list[str]:
+    """Where the compiler reported, as it built a Lanes env, that the step loop vectorised."""
+    return vectorisation_record(library).read_text().split()
+
+
+def _hot_loop_vectorised(report: str, csrc: Path) -> bool:
     lines = (csrc / "driver" / "lanes_cpu.h").read_text().splitlines()
     hot = next(number for number, line in enumerate(lines, 1) if line.endswith("// the hot loop"))
-    ask = ["-fopt-info-vec-optimized-missed"]
-    if is_clang():
-        ask = ["-Rpass=loop-vectorize", "-Rpass-missed=loop-vectorize"]
-    with tempfile.TemporaryDirectory() as scratch:
-        said = build_env(header, Path(scratch, "env.so"), csrc, ask, [isa])
     # The loop is compiled twice: for a whole tile, and for the last one.
-    remarks = "\n".join(re.findall(rf"lanes_cpu\.h:{hot}:.*", said))
+    remarks = "\n".join(re.findall(rf"lanes_cpu\.h:{hot}:.*", report))
     done = re.search("loop vectorized|vectorized loop", remarks)
     return bool(done) and not re.search("couldn't vectorize loop|loop not vectorized", remarks)
 
@@ -148,7 +165,8 @@ def _run(arguments: Sequence[str | Path], last: Sequence[str] = ()) -> str:
     command = [*compiler(), *map(str, arguments), *user_flags(), *last]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
-        raise BuildError(f"the C compiler failed:\n{result.stderr.strip()}")
+        said = re.sub(r"(?m)^.*: (optimized|missed): .*\n", "", result.stderr)
+        raise BuildError(f"the C compiler failed:\n{said.strip()}")
     return result.stderr
 
 

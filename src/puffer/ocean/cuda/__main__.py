@@ -14,8 +14,9 @@ def main(arguments: list[str] | None = None) -> int:
     chosen = parser.parse_args(arguments)
     try:
         for env in chosen.envs:
+            header = catalog.locate(env) or catalog.header(catalog.require(env))
             for arch in chosen.arch:
-                cubin = compile_env(catalog.header(catalog.require(env)), arch).cubin
+                cubin = compile_env(header, arch).cubin
                 print(f"{env}: compiled for {arch}, {len(cubin):,} bytes")
     except ValueError as error:
         print(f"error: {error}", file=sys.stderr)
