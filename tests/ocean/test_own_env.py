@@ -75,7 +75,7 @@ def test_the_tutorial_works_as_written(capfd):
             exec(block, {})
     _, first_run, checked, second_run, evaluated = said
     assert ": reached)" in first_run and ": reached)" in second_run
-    assert "eval --env puck.h runs/" in second_run
+    assert re.search(r"eval runs/\S+ --env puck.h", second_run)
     assert "no problems found" in checked
     assert re.search(rf"vectorised .*{[*recipe.ISA_FLAGS][-1]}", checked)
     assert float(re.search(r"return (\S+)", evaluated)[1]) > 0.9

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "find what is wrong with an env",
     "play": "play an env with the keyboard",
     "plot": "draw learning curves",
+    "new": "start an env of your own, in C",
     "list": "list the built-in envs",
 }
 USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130

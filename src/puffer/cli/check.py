@@ -1,5 +1,6 @@
 """Play an env at random and report what is wrong with it. An error makes the exit status 1.
 
+An Ocean env also goes through the conformance suite, and you learn whether it vectorised.
 Give the env's own parameters as `--env.KEY VALUE`.
 """
 
@@ -18,11 +19,15 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "env", metavar="ENV", help="an Ocean name, a Gymnasium id or module:callable"
+        "env", metavar="ENV", help="an Ocean name, NAME.h, a Gymnasium id or module:callable"
     )
     parser.add_argument("--steps", type=int, default=1000, metavar="N", help="default: 1000")
     parser.add_argument(
-        "--timeout", type=float, default=20.0, metavar="SECONDS", help="for one step; default: 20"
+        "--timeout",
+        type=float,
+        default=20.0,
+        metavar="SECONDS",
+        help="for a step, or a check of an Ocean env; default: 20",
     )
     parser.add_argument("--drop", action="append", metavar="KEY", help="leave out of observations")
     parser.add_argument("--max-agents", type=int, metavar="N", help="for an open-ended population")
@@ -49,16 +54,32 @@ def run(arguments: argparse.Namespace) -> int:
         max_agents=arguments.max_agents,
     )
     with stdout_reserved(arguments.json):
-        is_python = not catalog.find(env) and not env.endswith(".h")
-        if is_python:
+        if catalog.locate(env):
+            report = _check_ocean(env, make_envs, steps, arguments.timeout)
+        else:
             creators.resolve(env, 1)  # a wrong name is the user's mistake, and not a finding
-        report = diagnosis.diagnose(make_envs, steps, arguments.timeout if is_python else None)
+            report = diagnosis.diagnose(make_envs, steps, arguments.timeout)
     if arguments.json:
         findings = [dataclasses.asdict(finding) for finding in report.findings.values()]
         print_json({"env": env, "ok": report.ok, "findings": findings, **report.facts})
     else:
         _print(env, report)
     return 0 if report.ok else 1
+
+
+def _check_ocean(env: str, make_envs: partial, steps: int, timeout: float) -> "Report":
+    """The conformance suite goes first, because it survives an env that crashes or hangs."""
+    from puffer.ocean.audit import audit
+    from puffer.vector import diagnosis
+
+    found = audit(env, make_envs.keywords["env_kwargs"], timeout)
+    report = diagnosis.Report() if found.errors else diagnosis.diagnose(make_envs, steps, None)
+    report.facts = found.facts | report.facts
+    for check, message in found.errors.items():
+        report.add("error", check, message)
+    for check, message in found.warnings.items():
+        report.add("warning", check, message)
+    return report
 
 
 def _print(env: str, report: "Report") -> None:

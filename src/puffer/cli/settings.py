@@ -57,10 +57,10 @@ def describe(env: str | None, config: Config) -> str:
             choices = field.metadata["rule"].choices
             about = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
             entries.append((f"{section}.{key}", getattr(getattr(config, section), key), about))
-    if name := catalog.find(env or ""):
+    if catalog.locate(env):
         from puffer.ocean.definition import Definition
 
-        definition = Definition(name)
+        definition = Definition.load(env)
         for key, value in definition.values(config.env).items():
             entries.append((f"env.{key}", value, definition.parameters[key].help))
     else:

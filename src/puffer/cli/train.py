@@ -32,7 +32,10 @@ _JSON_KEYS = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s ENV [options] [--SECTION.KEY VALUE ...]"
     parser.add_argument(
-        "env", metavar="ENV", nargs="?", help="a built-in env, a Gymnasium id or module:callable"
+        "env",
+        metavar="ENV",
+        nargs="?",
+        help="a built-in env, NAME.h, a Gymnasium id or module:callable",
     )
     parser.add_argument("-h", "--help", action="store_true", help="show this, with ENV's settings")
     settings.add_arguments(parser)

@@ -15,7 +15,7 @@ from puffer.training.spaces import PolicySpaces
 def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:
     """The arguments of `make` that put an Ocean env on the learner's GPU."""
     on_gpu = _torch_device(config, module) == "cuda"
-    return {"device": "cuda"} if on_gpu and isinstance(env, str) and catalog.find(env) else {}
+    return {"device": "cuda"} if on_gpu and catalog.locate(env) else {}
 
 
 def settled(envs: VecEnv, config: Config, module: Any) -> Config:

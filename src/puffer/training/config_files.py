@@ -63,9 +63,9 @@ def as_toml(config: Config) -> str:
 
 def tuned(env_name: str | None) -> Config:
     """The defaults, under the env's own settings if it has any."""
-    name = catalog.find(env_name) if env_name else None
-    if name and catalog.settings(name).is_file():
-        return apply_file(Config(), catalog.settings(name))
+    header = catalog.locate(env_name)
+    if header and header.with_suffix(".toml").is_file():
+        return apply_file(Config(), header.with_suffix(".toml"))
     return Config()
 
 

@@ -90,7 +90,7 @@ def _make_for(episodes: int, env: Any, make_args: dict[str, Any]) -> VecEnv:
     make_args = {"copy": False} | make_args
     if "num_envs" in make_args or isinstance(env, list | tuple):
         return make(env, **make_args)
-    if isinstance(env, str) and catalog.find(env):
+    if catalog.locate(env):
         with make(env, **make_args) as one:
             return make(env, min(-(-episodes // one.agents_per_env), _MOST_OCEAN_ENVS), **make_args)
     return make(env, min(episodes, _MOST_PYTHON_ENVS), **make_args)

@@ -48,9 +48,10 @@ def make(
     """Make `num_envs` envs that step together.
 
     Args:
-        env: An Ocean name, a Gymnasium id, "module:Id", "module:callable", a callable, or a list
-            with a callable for each env. A callable returns a Gymnasium env, a PettingZoo env or a
-            `PufferEnv`, and is given `buf` and `seed` if it has parameters with those names.
+        env: An Ocean name, the path of a C header, a Gymnasium id, "module:Id", "module:callable",
+            a callable, or a list with a callable for each env. A callable returns a Gymnasium env,
+            a PettingZoo env or a `PufferEnv`, and is given `buf` and `seed` if it has parameters
+            with those names.
         num_envs: By default 1, or the length of the list.
         backend: What steps Python envs: a name, or a class from `puffer.vector`. "auto" times a
             spare env to choose between "serial" and "multiprocessing".
@@ -83,9 +84,9 @@ def make(
         on_failure=None if on_failure == "raise" else on_failure,
     )
     gpu = None if str(device) == "cpu" else device
-    if isinstance(env, str) and (name := catalog.find(env)):
+    if catalog.locate(env):
         _refuse(
-            f"{name} is an Ocean env, which runs in C on `threads` threads",
+            f"{env} is an Ocean env, which runs in C on `threads` threads",
             backend=None if chosen in (None, Serial) else backend,
             batch_size=None if batch_size == (num_envs or 1) else batch_size,
             **for_workers,
@@ -98,7 +99,7 @@ def make(
         if chosen is Serial and threads is None and gpu is None:
             threads = 1
         count = 1 if num_envs is None else num_envs
-        return _start_ocean(name, count, threads, gpu, params=env_kwargs, seed=seed, copy=copy)
+        return _start_ocean(env, count, threads, gpu, params=env_kwargs, seed=seed, copy=copy)
     options = _options(drop, encoders, max_agents, action_masks)
     name, creators = resolve(env, num_envs, env_args, env_kwargs)
     _refuse(
@@ -113,15 +114,15 @@ def make(
     return _start(chosen, name, creators, settings, for_workers)
 
 
-def _start_ocean(env: str, count: int, threads: int | None, gpu: Any, **settings: Any) -> VecEnv:
+def _start_ocean(env: Any, count: int, threads: int | None, gpu: Any, **settings: Any) -> VecEnv:
     from puffer.ocean import cuda
     from puffer.ocean.definition import Definition
     from puffer.ocean.env import OceanEnv
 
     if gpu is None:
-        return OceanEnv(Definition(env), count, threads=threads, **settings)
+        return OceanEnv(Definition.load(env), count, threads=threads, **settings)
     _refuse("a GPU has a thread for each env", threads=threads)
-    return cuda.make(Definition(env), count, gpu, **settings)
+    return cuda.make(Definition.load(env), count, gpu, **settings)
 
 
 def _start(
