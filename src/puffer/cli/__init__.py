@@ -23,6 +23,7 @@ COMMANDS = {
     "plot": "draw learning curves",
     "new": "start an env of your own, in C",
     "list": "list the built-in envs",
+    "doctor": "report this machine's cores, compiler, torch and GPU",
 }
 USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130
 

@@ -1,6 +1,8 @@
 """What the training loop asks of a learner."""
 
 import importlib.util
+import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -83,8 +85,7 @@ def not_finite(envs: VecEnv, what: str, row: int) -> EnvError:
 def require_torch(what: str) -> None:
     if importlib.util.find_spec("torch") is None:
         raise ValueError(
-            f"{what} needs torch: run `pip install 'puffer[torch]'`, or in a checkout "
-            "`./build.sh --cu`"
+            f"{what} needs torch: run `{shlex.quote(sys.executable)} -m pip install torch`"
         )
 
 
