@@ -1,6 +1,7 @@
 """Envs and shortcuts for the torch learner's tests."""
 
 import numpy as np
+import torch
 from gymnasium.spaces import Box, Discrete
 
 import puffer
@@ -87,3 +88,27 @@ def assert_same_tensors(first, second):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+class Plain(torch.nn.Module):
+    def __init__(self, shape, outputs):
+        super().__init__()
+        self.body = torch.nn.Sequential(torch.nn.Linear(shape[0], 8), torch.nn.Dropout())
+        self.head, self.value = torch.nn.Linear(8, outputs), torch.nn.Linear(8, 1)
+        self.unused = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, obs):
+        hidden = self.body(obs).tanh()
+        return self.head(hidden), self.value(hidden)
+
+
+class Remembering(Plain):
+    state_size = 8
+
+    def __init__(self, shape, outputs):
+        super().__init__(shape, outputs)
+        self.cell = torch.nn.GRUCell(8, 8)
+
+    def forward(self, obs, state):
+        state = self.cell(self.body(obs), state)
+        return self.head(state), self.value(state), state

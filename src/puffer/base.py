@@ -33,6 +33,7 @@ class VecEnv:
     # A backend provides _reset, _advance, _close, call, get_attr, set_attr and render.
 
     _seed_bits: ClassVar[int] = 31  # many Python envs hand their seed on as a C int
+    _preprocess: str | None = None  # as given to `make`
 
     observations = _field("observations", "What to act on next.")
     actions = _field("actions", "The actions last sent: zero-based integers, or floats.")

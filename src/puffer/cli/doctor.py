@@ -55,9 +55,9 @@ def _compiler() -> str:
 
 
 def _torch() -> str:
-    from puffer.training.learner import require_torch
+    from puffer.training.extras import require_extra
 
-    require_torch("the torch learner")
+    require_extra("torch", "torch")
     import torch
 
     return str(torch.__version__)

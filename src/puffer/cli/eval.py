@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
+    policy = saved.policy._with_module(arguments.policy)
     env = arguments.env or saved.env
     if not arguments.env and (":" in env or env.endswith(".h")):
         raise ValueError(f"a checkpoint cannot make us run code; if you trust it, add --env {env}")
@@ -35,9 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
     env_kwargs = saved.config.env if env == saved.env else None
     with stdout_reserved(arguments.json):
         if arguments.video or arguments.watch:
-            _show(arguments, saved.policy, env, env_kwargs, seed)
+            _show(arguments, policy, env, env_kwargs, seed)
         result = evaluation.evaluate(
-            saved.policy._with_module(arguments.policy),
+            policy,
             env,
             arguments.episodes,
             deterministic=not arguments.stochastic,
@@ -65,7 +66,8 @@ def _show(
     seconds = arguments.video_seconds
     if not 0 < seconds <= 3600:
         raise ValueError(f"--video-seconds must be above 0 and at most 3600, not {seconds:g}")
-    with make(env, backend="serial", env_kwargs=env_kwargs) as envs:
+    preprocess = policy._config.preprocess
+    with make(env, backend="serial", env_kwargs=env_kwargs, preprocess=preprocess) as envs:
         player = policy_player(policy, envs, deterministic=not arguments.stochastic)
         stage = Stage(envs, seed)
         policy.seed(seed)

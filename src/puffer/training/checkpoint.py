@@ -15,8 +15,8 @@ import puffer
 from puffer.training import mlp
 from puffer.training.architecture import is_mlp
 from puffer.training.config import Config
+from puffer.training.extras import require_extra
 from puffer.training.files import write_atomically
-from puffer.training.learner import require_torch
 from puffer.training.mlp import Tensors
 from puffer.training.normalizer import Normalizer
 from puffer.training.policy import Policy
@@ -110,7 +110,7 @@ def _policy(spaces: PolicySpaces, config: Config, tensors: Tensors) -> Policy:
             statistics["mean"], statistics["variance"], statistics["count"].item()
         )
     if not is_mlp(config.policy):
-        require_torch("its policy")
+        require_extra("torch", "torch")
         from puffer.training.torch_learner.policy import TorchPolicy
 
         return TorchPolicy.checked(spaces, config.policy, weights, normalizer)

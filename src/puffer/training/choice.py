@@ -7,7 +7,8 @@ from puffer.base import VecEnv
 from puffer.ocean import catalog
 from puffer.training.architecture import encoder_for, missing_module
 from puffer.training.config import Config
-from puffer.training.learner import Learner, require_torch
+from puffer.training.extras import require_extra
+from puffer.training.learner import Learner
 from puffer.training.native import NativeLearner
 from puffer.training.spaces import PolicySpaces
 
@@ -19,15 +20,16 @@ def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:
 
 
 def settled(envs: VecEnv, config: Config, module: Any) -> Config:
-    """`config` with the encoder that suits `envs`, or that stands for the user's `module`."""
-    encoder = config.policy.encoder
+    """`config` with the wrappers of `envs`, and the encoder for them or for the user's `module`."""
+    policy = replace(config.policy, preprocess=envs._preprocess)
+    encoder = policy.encoder
     if module is not None:  # it takes the place of the whole network, tuned core and all
-        return replace(config, policy=replace(config.policy, encoder="custom", core="none"))
+        return replace(config, policy=replace(policy, encoder="custom", core="none"))
     if encoder == "custom":
         raise missing_module()
     if encoder == "auto":
         encoder = "flat" if config.train.learner == "native" else encoder_for(PolicySpaces.of(envs))
-    return replace(config, policy=replace(config.policy, encoder=encoder))
+    return replace(config, policy=replace(policy, encoder=encoder))
 
 
 def learner(envs: VecEnv, config: Config, module: Any = None) -> Learner:
@@ -53,7 +55,7 @@ def _torch_device(config: Config, module: Any) -> str | None:
         raise ValueError(f"the native learner does not cover {reason}; use learner=torch")
     if train.learner != "torch" and not reason:
         return None
-    require_torch(reason or "the torch learner")
+    require_extra("torch", "torch")
     from puffer.training.torch_learner import gpu
 
     absence = "it was not asked for" if train.device == "cpu" else gpu.why_absent()

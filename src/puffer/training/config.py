@@ -76,6 +76,7 @@ class PolicyConfig:
     num_layers: int = _setting(2, "hidden layers", low=1, high=16)
     activation: str = _setting("tanh", "after each hidden layer", choices=("relu", "tanh"))
     separate_value: bool = _setting(True, "give the value its own hidden layers")
+    preprocess: str | None = _setting(None, "wrappers around the env", str, choices=("atari",))
     encoder: str = _setting(
         "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
     )

@@ -1,8 +1,10 @@
 """Applies and writes files of settings, and finds an env's tuned ones."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from puffer.ocean import catalog
@@ -15,6 +17,15 @@ from puffer.training.values import Rule, canonical, guess
 _COUNT = Rule(int, low=1)
 _PUFFERLIB_CORES = {"none": "none", "recurrent": "lstm", "lstmwrapper": "lstm"}
 _PUFFERLIB_CODE = ("package", "env_name", "policy_name")  # [base] keys that say what to import
+
+# The ids of wrapped envs that have a file under tuned/. The first match counts.
+_FAMILIES = {
+    r"(ale_py:)?(ALE/\w+-v5|[A-Za-z]+NoFrameskip-v\d)": "atari",
+    r"(Hopper|Walker2d)(-v\d+)?": "mujoco_balance",
+    r"(Ant|HalfCheetah|Humanoid\w*|Inverted\w*Pendulum|Pusher|Reacher)(-v\d+)?": "mujoco",
+    r"(minigrid:)?MiniGrid-.+": "minigrid",
+    r"mpe2[.:].+": "mpe",
+}
 
 
 def apply_file(config: Config, path: str | os.PathLike[str], env_name: str | None = None) -> Config:
@@ -66,6 +77,9 @@ def tuned(env_name: str | None) -> Config:
     header = catalog.locate(env_name)
     if header and header.with_suffix(".toml").is_file():
         return apply_file(Config(), header.with_suffix(".toml"))
+    for pattern, family in _FAMILIES.items():
+        if re.fullmatch(pattern, env_name or ""):
+            return apply_file(Config(), Path(__file__).with_name("tuned") / f"{family}.toml")
     return Config()
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from puffer.base import VecEnv
 from puffer.errors import checked_int
 from puffer.ocean import catalog
+from puffer.ocean.common import OceanBase
+from puffer.ocean.env import OceanEnv
 from puffer.training import checkpoint, run_folder
 from puffer.training.learner import not_finite
 from puffer.training.policy import Policy
@@ -76,9 +78,13 @@ def evaluate(
         raise TypeError(f"policy must come from puffer.load or puffer.train, not be {policy!r}")
     with contextlib.ExitStack() as stack:
         if not isinstance(env, VecEnv):
+            make_args.setdefault("preprocess", policy._config.preprocess)
             env = stack.enter_context(_make_for(episodes, env, make_args))
         elif make_args:
             raise TypeError(f"{', '.join(make_args)} cannot apply to envs that are already made")
+        if isinstance(env, OceanBase) and not isinstance(env, OceanEnv):
+            # Policies act on the CPU, where envs that are on a GPU give the same bytes.
+            env = stack.enter_context(OceanEnv(env._definition, env.num_envs, params=env._values))
         policy._spaces.require_match(env)
         if not deterministic:
             policy.seed(seed)

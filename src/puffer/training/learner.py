@@ -1,8 +1,5 @@
 """What the training loop asks of a learner."""
 
-import importlib.util
-import shlex
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -80,13 +77,6 @@ def not_finite(envs: VecEnv, what: str, row: int) -> EnvError:
     env, agent = divmod(row, envs.agents_per_env)
     who = f"env {env}" if envs.agents_per_env == 1 else f"env {env}, agent {agent},"
     return EnvError(f"{envs.name} {who} returned a NaN or infinite {what}")
-
-
-def require_torch(what: str) -> None:
-    if importlib.util.find_spec("torch") is None:
-        raise ValueError(
-            f"{what} needs torch: run `{shlex.quote(sys.executable)} -m pip install torch`"
-        )
 
 
 def diverged() -> FloatingPointError:

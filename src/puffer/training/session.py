@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from puffer.base import VecEnv
 from puffer.errors import EnvError
-from puffer.ocean.env import OceanEnv
+from puffer.ocean.common import OceanBase
 from puffer.training import choice, evaluation, loop, run_folder
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
 from puffer.training.config import Config, VecConfig
@@ -131,7 +131,7 @@ def _scorer(
     options: dict[str, Any] = {}
     if eval_env is envs and repeated:
         raise ValueError("eval_env must not be the envs that train: evaluation resets them")
-    if eval_env is None and isinstance(envs, OceanEnv):  # in as many envs as the episodes need
+    if eval_env is None and isinstance(envs, OceanBase):  # in as many envs as the episodes need
         eval_env, options = envs.name, {"env_kwargs": config.env}
     elif eval_env is None and not repeated:
         eval_env = envs
@@ -141,6 +141,7 @@ def _scorer(
         eval_env = env
         options = {k: v for k, v in arguments.items() if k not in ("batch_size", "first_ready")}
     if repeated and not isinstance(eval_env, VecEnv):
+        options["preprocess"] = config.policy.preprocess
         eval_env = stack.enter_context(evaluation._make_for(episodes, eval_env, options))
         options = {}
     return lambda policy: evaluation.evaluate(policy, eval_env, episodes, **options).mean_return
@@ -151,6 +152,7 @@ def _make_arguments(config: Config) -> dict[str, Any]:
     changed = {key: value for key, value in vars(config.vec).items() if value != defaults[key]}
     return changed | {
         "copy": False,
+        "preprocess": config.policy.preprocess,
         "num_envs": config.vec.num_envs,
         "env_kwargs": dict(config.env),
     }
@@ -161,7 +163,7 @@ def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Confi
     chosen = replace(
         config.train, learner=learner.name, device=learner.device, threads=learner.threads
     )
-    if isinstance(envs, OceanEnv):
+    if isinstance(envs, OceanBase):
         params = dict(envs._values)
     else:
         params = {} if made else {k: v for k, v in config.env.items() if _is_json(v)}

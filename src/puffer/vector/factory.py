@@ -14,6 +14,7 @@ from puffer.ocean import catalog
 from puffer.vector.auto import choose_workers
 from puffer.vector.creators import resolve
 from puffer.vector.multiprocessing import Multiprocessing
+from puffer.vector.preprocessing import preprocessed
 from puffer.vector.serial import Serial
 from puffer.vector.turns import checked_batch_size
 
@@ -44,6 +45,7 @@ def make(
     max_agents: int | None = None,
     action_masks: bool | None = None,
     device: Any = None,
+    preprocess: str | None = None,
 ) -> VecEnv:
     """Make `num_envs` envs that step together.
 
@@ -75,6 +77,7 @@ def make(
         max_agents: The rows for each PettingZoo env whose population is open-ended.
         action_masks: Whether the env gives action masks. By default this is found out.
         device: "cuda" or "cuda:N" runs an Ocean env on that GPU, with torch tensors for arrays.
+        preprocess: "atari" gives an Atari id its standard wrappers: 4 stacked 84 x 84 grey frames.
     """
     chosen = _backend_class(backend)
     for_workers = _given(
@@ -95,6 +98,7 @@ def make(
             encoders=encoders,
             max_agents=max_agents,
             action_masks=action_masks,
+            preprocess=preprocess,
         )
         if chosen is Serial and threads is None and gpu is None:
             threads = 1
@@ -102,6 +106,8 @@ def make(
         return _start_ocean(env, count, threads, gpu, params=env_kwargs, seed=seed, copy=copy)
     options = _options(drop, encoders, max_agents, action_masks)
     name, creators = resolve(env, num_envs, env_args, env_kwargs)
+    if preprocess is not None:
+        creators = preprocessed(creators, preprocess)
     _refuse(
         f"{name} is a Python env, which runs on `num_workers` processes",
         threads=threads,
@@ -111,7 +117,9 @@ def make(
     if first_ready and batch_size == len(creators):
         raise ValueError("first_ready needs a batch_size that is less than num_envs")
     settings = {"options": options, "seed": seed, "copy": copy, "batch_size": batch_size}
-    return _start(chosen, name, creators, settings, for_workers)
+    envs = _start(chosen, name, creators, settings, for_workers)
+    envs._preprocess = preprocess
+    return envs
 
 
 def _start_ocean(env: Any, count: int, threads: int | None, gpu: Any, **settings: Any) -> VecEnv:

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from puffer.base import VecEnv
+from puffer.training.meter import Meter
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.rollout import Buffers, Place
 
+Measures = tuple[float | None, dict[str, float]]  # a Rollout's `env_seconds` and `infos`
 _EVERY_ROW = slice(None)
 _TO_ACT = ("observations", "masks", "action_masks")
 _TO_RECORD = ("rewards", "terminals", "truncations", "episode_returns", "episode_lengths")
@@ -28,10 +30,11 @@ class DeviceCollector:
         """The rows that await actions, as tensors on the device."""
         return self._envs._batch
 
-    def play(self) -> None:
+    def play(self) -> Measures:
         self._envs._require_ready("train")
         self._play()
         self._envs._raise_if_bad_action()
+        return None, {}
 
     def _steps(self) -> None:
         buffers, batch = self._buffers, self._envs._batch
@@ -53,7 +56,7 @@ class HostCollector:
     """
 
     def __init__(self, envs: VecEnv, buffers: Buffers, seed: int) -> None:
-        self._envs, self._buffers = envs, buffers
+        self._envs, self._buffers, self._meter = envs, buffers, Meter(envs)
         device, batch = buffers.device, envs._batch
         self._slab = {
             name: torch.from_numpy(getattr(batch, name))
@@ -83,7 +86,7 @@ class HostCollector:
         self._upload(_TO_ACT)
         return self._batch
 
-    def play(self) -> None:
+    def play(self) -> Measures:
         envs, slots = self._envs, self._slots
         slots[:] = 0
         self.pending()
@@ -93,13 +96,14 @@ class HostCollector:
             self._act()
             # This waits for the copies from the slab, which the envs are about to rewrite.
             actions = gpu.fetch(self._actions)
-            envs.send(actions.reshape(len(actions), *envs._batch.spec.action_shape))
+            self._meter.send(actions.reshape(len(actions), *envs._batch.spec.action_shape))
             self._receive()
         self._buffers.bootstrap(self._place, self._batch)
+        return self._meter.take()
 
     def _receive(self) -> None:
-        envs, buffers, batch = self._envs, self._buffers, self._envs._batch
-        infos, self._rows = envs.recv()[4:6]
+        buffers, batch = self._buffers, self._envs._batch
+        infos, self._rows = self._meter.recv()[4:6]
         self._upload(_TO_ACT + _TO_RECORD)
         self._point()
         cut = self._rows[(batch.truncations & ~batch.terminals)[self._rows]]

@@ -15,7 +15,7 @@ Actions = dict[str, Tensor]
 
 
 class Distribution:
-    """Methods take a network's outputs, [n][logits, then means], and bool [n][logits] or None."""
+    """A network's outputs are [n][logits, then means], and `legal` is bool [n][logits] or None."""
 
     def __init__(self, spaces: PolicySpaces, log_std: Tensor) -> None:
         device, choices = log_std.device, spaces.choices
@@ -37,19 +37,10 @@ class Distribution:
         return {name: kind for name, kind in kinds.items() if kind[0] != (0,)}
 
     def fill_noise(self, noise: Tensor, generator: torch.Generator) -> None:
-        """Fill [...][outputs] for `draw`: Gumbel noise for logits, Gaussian noise for means."""
+        """Fill [...][outputs] for `Odds.draw`: Gumbel noise for logits, Gaussian for means."""
         gumbel, gaussian = noise[..., : self._logits], noise[..., self._logits :]
         gumbel.uniform_(generator=generator).clamp_(1e-20, 1 - 2**-24).log_().neg_().log_().neg_()
         gaussian.normal_(generator=generator)
-
-    def draw(self, outputs: Tensor, legal: Tensor | None, noise: Tensor) -> Actions:
-        actions = {}
-        if self._parts:
-            actions["choices"] = self._by_part(outputs + noise, legal).max(1).indices.T
-        if self._continuous:
-            means, noise = outputs[:, self._logits :], noise[:, self._logits :]
-            actions["controls"] = torch.addcmul(means, self._log_std.exp(), noise)
-        return actions
 
     def for_env(self, actions: Actions) -> Tensor:
         """Rows as an env takes them, with continuous parts scaled and clipped."""
@@ -58,9 +49,6 @@ class Distribution:
         center, radius, low, high = self._scaling
         controls = torch.addcmul(center, radius, actions["controls"]).clamp_(low, high)
         return torch.cat([actions["choices"].float(), controls], 1) if self._parts else controls
-
-    def score(self, outputs: Tensor, legal: Tensor | None, actions: Actions) -> "Score":
-        return Score(self, outputs, legal, actions)
 
     def _by_part(self, outputs: Tensor, legal: Tensor | None) -> Tensor:
         """Logits as [parts][choices][n]: with samples last, short reductions vectorise."""
@@ -80,26 +68,40 @@ class Distribution:
         return slopes if legal is None else slopes * legal
 
 
-class Score:
-    """The log-probabilities of some actions. Its gradient is written out, as autograd's
-    bookkeeping for these many small operations would cost more than the network does.
+class Odds:
+    """The distribution for a batch of outputs. Its gradient is written out, since autograd's
+    bookkeeping for so many small operations would cost more than a small network does.
     """
 
-    def __init__(
-        self, distribution: Distribution, outputs: Tensor, legal: Tensor | None, actions: Actions
-    ) -> None:
+    def __init__(self, distribution: Distribution, outputs: Tensor, legal: Tensor | None) -> None:
         self._distribution, self._legal = distribution, legal
-        terms = []
         if distribution._parts:
             self._log_probs = distribution._by_part(outputs, legal).log_softmax(1)
-            self._chosen = actions["choices"].T.unsqueeze(1)
-            terms.append(self._log_probs.gather(1, self._chosen).sum((0, 1)))
         if distribution._continuous:
-            log_std = distribution._log_std
-            self._per_std = (-log_std).exp()
-            self._z = (actions["controls"] - outputs[:, distribution._logits :]) * self._per_std
-            terms.append((-0.5 * self._z.square() - (log_std + _HALF_LOG_TWO_PI)).sum(1))
-        self.log_prob: Tensor = sum(terms[1:], terms[0])
+            self._means = outputs[:, distribution._logits :]
+            self._std = distribution._log_std.exp()
+
+    def draw(self, noise: Tensor) -> Actions:
+        distribution, actions = self._distribution, {}
+        if distribution._parts:
+            scores = self._log_probs + distribution._by_part(noise, None)
+            actions["choices"] = scores.max(1).indices.T
+        if distribution._continuous:
+            gaussian = noise[:, distribution._logits :]
+            actions["controls"] = torch.addcmul(self._means, self._std, gaussian)
+        return actions
+
+    def log_prob(self, actions: Actions) -> Tensor:
+        """It must come before `differentiate`, which is for the same actions."""
+        distribution, terms = self._distribution, []
+        if distribution._parts:
+            self._chosen = actions["choices"].T.unsqueeze(1)
+            terms.append(_summed(self._log_probs.gather(1, self._chosen)))
+        if distribution._continuous:
+            self._z = (actions["controls"] - self._means) / self._std
+            constant = distribution._log_std + _HALF_LOG_TWO_PI
+            terms.append((-0.5 * self._z.square() - constant).sum(1))
+        return sum(terms[1:], terms[0])
 
     def differentiate(self, pull: Tensor, push: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
         """The gradients of sum(pull * log_prob - push * entropy) with respect to the outputs and
@@ -113,11 +115,16 @@ class Score:
             slope = (self._log_probs - minus_entropy).mul_(push).sub_(pull).mul_(probs)
             slope.scatter_add_(1, self._chosen, pull.expand_as(self._chosen))
             slopes.append(distribution._by_sample(slope, self._legal))
-            entropies.append(minus_entropy.sum((0, 1)).neg_())
+            entropies.append(_summed(minus_entropy).neg_())
         if distribution._continuous:
             pulled = pull[:, None] * self._z
-            slopes.append(pulled * self._per_std)
+            slopes.append(pulled / self._std)
             log_std_slope = (pulled * self._z).sum(0) - (pull + push).sum()
             entropy = (distribution._log_std + (0.5 + _HALF_LOG_TWO_PI)).sum()
             entropies.append(entropy.expand_as(pull))
         return torch.cat(slopes, 1), log_std_slope, sum(entropies[1:], entropies[0])
+
+
+def _summed(parts: Tensor) -> Tensor:
+    """From [parts][1][n] to [n]."""
+    return parts.view(-1) if len(parts) == 1 else parts.sum((0, 1))

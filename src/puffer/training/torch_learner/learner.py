@@ -75,7 +75,7 @@ class TorchLearner:
         with self._working():
             self._begin()
             self._buffers.distribution.fill_noise(self._buffers.noise, self._generator)
-            self._collector.play()
+            measures = self._collector.play()
             self._settle()
         values = gpu.fetch(self._advantages.totals).tolist()
         self._totals = totals = dict(zip(TOTALS, values, strict=True))
@@ -83,7 +83,7 @@ class TorchLearner:
             if row := int(totals[f"bad_{what}"]):
                 raise not_finite(self._envs, what, row - 1)
         steps, episodes = int(totals["steps"]), int(totals["episodes"])
-        return Rollout(steps, episodes, totals["returns"], totals["lengths"])
+        return Rollout(steps, episodes, totals["returns"], totals["lengths"], *measures)
 
     def update(self, rates: Rates) -> Losses:
         train, totals = self._config.train, self._totals

@@ -79,6 +79,11 @@ class TorchPolicy(Policy):
                 require_shapes(Standard(Reader(spaces, config.encoder, meta), config), weights)
         return cls(spaces, config, weights, normalizer)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without tensors, which would be shared with a sending process that may then end."""
+        parts = self._spaces, self._config, self._weights, self._normalizer, self._module
+        return TorchPolicy, parts
+
     def initial_state(self, n: int) -> np.ndarray:
         return np.zeros((checked_int("n", n, 0), self._network.state_size), np.float32)
 

@@ -10,6 +10,7 @@ from puffer.training.learner import Rates
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.advantage import Advantages
 from puffer.training.torch_learner.cores import Timeline
+from puffer.training.torch_learner.distribution import Odds
 from puffer.training.torch_learner.optimizer import Optimizer
 from puffer.training.torch_learner.rollout import Buffers
 
@@ -86,8 +87,8 @@ class Ppo:
         with torch.enable_grad():
             outputs, values, _ = buffers.evaluate(old, state, timeline)
         counts = old["counts"]
-        score = buffers.distribution.score(outputs, old.get("legal"), old)
-        log_ratio = (score.log_prob - old["log_prob"]).clamp_(max=_MAX_LOG_RATIO).mul_(counts)
+        odds = Odds(buffers.distribution, outputs, old.get("legal"))
+        log_ratio = (odds.log_prob(old) - old["log_prob"]).clamp_(max=_MAX_LOG_RATIO).mul_(counts)
         ratio = log_ratio.exp()
         change, loss_slope = ratio - 1, -old["advantage"]
         free = loss_slope * ratio
@@ -97,7 +98,7 @@ class Ppo:
 
         share = counts / counts.sum()
         pull = torch.where(clipped & (held > free), 0.0, free).mul_(share)
-        slopes, log_std_slope, entropy = score.differentiate(pull, share * self._ent_coef)
+        slopes, log_std_slope, entropy = odds.differentiate(pull, share * self._ent_coef)
         roots = [(outputs, slopes), (values, (error * share).mul_(self._train.vf_coef))]
         if log_std_slope is not None:
             roots.append((buffers.network.log_std, log_std_slope))

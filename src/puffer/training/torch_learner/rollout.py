@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from puffer.training.config import TrainConfig
-from puffer.training.torch_learner.distribution import Distribution
+from puffer.training.torch_learner.distribution import Distribution, Odds
 from puffer.training.torch_learner.inputs import Reader
 from puffer.training.torch_learner.networks import Network
 
@@ -113,8 +113,9 @@ class Buffers:
             self.feature_sums[1] += wide.square_().sum(1)
         state = self.state[rows]
         outputs, values, after = self.evaluate(inputs, state)
-        actions = self.distribution.draw(outputs, legal, self.noise[place])
-        log_prob = self.distribution.score(outputs, legal, actions).log_prob
+        odds = Odds(self.distribution, outputs, legal)
+        actions = odds.draw(self.noise[place])
+        log_prob = odds.log_prob(actions)
         sample = inputs | actions | {"live": live, "log_prob": log_prob, "value": values}
         sample |= {"legal": legal, "state": state}
         for name in self.carried:
