@@ -17,6 +17,7 @@
 #define SECOND (1000 * MILLISECOND)
 
 #define SPIN (200 * MICROSECOND)
+#define LINGER (5 * MILLISECOND)
 
 static int64_t now(void) {
     struct timespec time;
@@ -27,7 +28,7 @@ static int64_t now(void) {
 static void wake(const pf_bell *bell) {
 #ifdef __linux__
     if (bell->write_fd < 0) {
-        syscall(SYS_futex, bell->asleep, FUTEX_WAKE, 1, NULL, NULL, 0);
+        syscall(SYS_futex, &bell->waiter->asleep, FUTEX_WAKE, 1, NULL, NULL, 0);
         return;
     }
 #endif
@@ -40,7 +41,7 @@ static int doze(const pf_bell *bell, int64_t timeout) {
 #ifdef __linux__
     if (bell->read_fd < 0) {
         struct timespec limit = {timeout / SECOND, timeout % SECOND};
-        return syscall(SYS_futex, bell->asleep, FUTEX_WAIT, 1, &limit, NULL, 0) == 0 ||
+        return syscall(SYS_futex, &bell->waiter->asleep, FUTEX_WAIT, 1, &limit, NULL, 0) == 0 ||
                errno != EINTR;
     }
 #endif
@@ -56,8 +57,8 @@ void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_bell *bel
     atomic_fetch_add_explicit(&counter->count, 1, memory_order_release);
     // Pairs with the fence in pf_wait: either the waiter sees the count, or we see it asleep.
     atomic_thread_fence(memory_order_seq_cst);
-    if (atomic_load_explicit(bell->asleep, memory_order_relaxed) &&
-        atomic_exchange_explicit(bell->asleep, 0, memory_order_relaxed))
+    if (atomic_load_explicit(&bell->waiter->asleep, memory_order_relaxed) &&
+        atomic_exchange_explicit(&bell->waiter->asleep, 0, memory_order_relaxed))
         wake(bell);
 }
 
@@ -66,22 +67,34 @@ static int enough(pf_cursor *const *cursors, int count, int need) {
     return need <= 0;
 }
 
-int pf_wait(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t timeout) {
-    if (enough(cursors, count, need)) return 1;
-    int64_t start = now(), time = start;
-    // Yielding lets the process that we wait for run, when it shares our core.
-    while (time - start < SPIN) {
+// Yielding lets the process that we wait for run, when it shares our core. A worker that is done
+// before the others spins for as long as its parent waits for them: were its core to go idle,
+// waking it would take tens of microseconds, and often put it on the core of another worker.
+static int spin(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t start) {
+    for (int64_t time = start, since = start; time - since < SPIN && time - start < LINGER;) {
         sched_yield();
         if (enough(cursors, count, need)) return 1;
         time = now();
+        if (bell->leader && atomic_load_explicit(&bell->leader->waiting, memory_order_relaxed))
+            since = time;
     }
-    int done;
-    for (;; time = now()) {
-        atomic_store_explicit(bell->asleep, 1, memory_order_relaxed);
+    return 0;
+}
+
+int pf_wait(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t timeout) {
+    if (enough(cursors, count, need)) return 1;
+    pf_waiter *waiter = bell->waiter;
+    int64_t start = now();
+    atomic_store_explicit(&waiter->waiting, 1, memory_order_relaxed);
+    int done = spin(bell, cursors, count, need, start);
+    for (int awake = !done; awake;) {
+        atomic_store_explicit(&waiter->asleep, 1, memory_order_relaxed);
         atomic_thread_fence(memory_order_seq_cst);
         done = enough(cursors, count, need);
-        if (done || time - start >= timeout || !doze(bell, timeout - (time - start))) break;
+        int64_t left = timeout - (now() - start);
+        awake = !done && left > 0 && doze(bell, left);
+        atomic_store_explicit(&waiter->asleep, 0, memory_order_relaxed);
     }
-    atomic_store_explicit(bell->asleep, 0, memory_order_relaxed);
+    atomic_store_explicit(&waiter->waiting, 0, memory_order_relaxed);
     return done;
 }

@@ -20,12 +20,20 @@ typedef struct {
     uint32_t seen;
 } pf_cursor;
 
+// Shared: what a process is doing about the counters that it reads. `asleep` has a line to itself,
+// because every message reads it and it seldom changes.
+typedef struct {
+    _Alignas(PF_COUNTER_ALIGNMENT) _Atomic uint32_t asleep;
+    _Alignas(PF_COUNTER_ALIGNMENT) _Atomic uint32_t waiting;
+} pf_waiter;
+
 // Private: a handle on the means to wake one process. All the counters it reads share its bell.
 typedef struct {
-    _Atomic uint32_t *asleep; // shared
-    int read_fd, write_fd;    // a non-blocking pipe, or -1 to sleep on `asleep` as a futex
-    int64_t spin_after;       // ns; until then a wait sleeps at once
-    int64_t penalty;          // ns; how long spinning was last suspended for
+    pf_waiter *waiter;
+    int read_fd, write_fd;   // a non-blocking pipe, or -1 to sleep on `asleep` as a futex
+    const pf_waiter *leader; // if not null, its owner spins on for a while when this one waits
+    int64_t spin_after;      // ns; until then a wait sleeps at once
+    int64_t penalty;         // ns; how long spinning was last suspended for
 } pf_bell;
 
 // Whether there is an unread message. If so, all that its sender wrote before it is visible.

@@ -23,8 +23,12 @@ cdef extern from "sync/counter.h" nogil:
         pf_counter *counter
         uint32_t seen
 
+    ctypedef struct pf_waiter:
+        pass
+
     ctypedef struct pf_bell:
-        void *asleep
+        pf_waiter *waiter
+        const pf_waiter *leader
         int read_fd
         int write_fd
 
@@ -42,7 +46,7 @@ cdef enum:
 
 # A process's file holds its bell, its progress, and then its lines. Each line is two counters and
 # room for one message.
-HEADER_BYTES = 2 * PF_COUNTER_ALIGNMENT
+HEADER_BYTES = sizeof(pf_waiter) + PF_COUNTER_ALIGNMENT
 LINE_BYTES = 2 * PF_COUNTER_ALIGNMENT + INLINE_BYTES
 # Longer messages go further on in the same file, which is sparse. Unlike a pipe, a file never
 # makes the sender wait for the reader, so no message can hang either side.
@@ -78,19 +82,24 @@ cdef class Mapping:
 
 def progress(Mapping memory not None):
     """Two int32s in which a worker says what it is doing: an env's index and a command's code."""
-    return memoryview(memory)[PF_COUNTER_ALIGNMENT : PF_COUNTER_ALIGNMENT + 8].cast("i")
+    return memoryview(memory)[sizeof(pf_waiter) : sizeof(pf_waiter) + 8].cast("i")
 
 
 cdef class Bell:
     """Wakes one process. It lives at the start of `memory`, and rings by `pipe` if given one."""
 
     cdef pf_bell bell
+    cdef Bell leader
     cdef Mapping memory
 
     def __cinit__(self, Mapping memory not None, pipe):
         self.memory = memory
-        self.bell.asleep = <void *>memory.start
+        self.bell.waiter = <pf_waiter *>memory.start
         self.bell.read_fd, self.bell.write_fd = pipe or (-1, -1)
+
+    def keep_company(self, Bell leader not None):
+        """From now on, spin a while longer in each wait if the owner of `leader` is waiting too."""
+        self.leader, self.bell.leader = leader, leader.bell.waiter
 
     def wait(self, list lines not None, int need, double seconds):
         """Wait until `need` of `lines` have a message, at most `seconds`; say whether they do."""

@@ -15,7 +15,7 @@ from puffer.batch import Batch
 from puffer.emulation.group import Creator
 from puffer.emulation.structure import Options
 from puffer.errors import EnvError, UsageError
-from puffer.machine import require_memory
+from puffer.machine import require_memory, usable_cores
 from puffer.vector import wire
 from puffer.vector._sync import Line, Mapping
 from puffer.vector.process import Mailbox, Process, anonymous_file
@@ -192,9 +192,9 @@ class Crew:
 
     def _build(self, workers: list[Worker], seeds: np.ndarray) -> list[Any]:
         """Give each of `workers` a new process with new envs, and return each part's structure."""
-        requests = {}
+        requests, has_core = {}, len(self.workers) <= usable_cores()
         for worker in workers:
-            worker.process = Process(len(worker.parts), self._mailbox, self._slab_fd)
+            worker.process = Process(len(worker.parts), self._mailbox, self._slab_fd, has_core)
             for part, line in zip(worker.parts, worker.process.lines, strict=True):
                 part.line = line
             cuts = [part.envs for part in worker.parts]

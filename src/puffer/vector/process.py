@@ -72,7 +72,7 @@ class Mailbox:
 class Process:
     """A new interpreter that serves `lines`, one a group of envs, and then `control`."""
 
-    def __init__(self, groups: int, parent: Mailbox, slab_fd: int) -> None:
+    def __init__(self, groups: int, parent: Mailbox, slab_fd: int, has_core: bool) -> None:
         with contextlib.ExitStack() as owner:
             own = Mailbox.create(groups + 1, owner)
             *self.lines, self.control = self.every_line = own.lines(own.bell(), is_parent=True)
@@ -83,6 +83,7 @@ class Process:
                 "parent_pid": os.getpid(),
                 "lifeline": lifeline,
                 "slab_fd": slab_fd,
+                "has_core": has_core,
                 "own": vars(own),
                 "parent": vars(parent),
             }

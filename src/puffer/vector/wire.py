@@ -12,10 +12,10 @@ from typing import Any
 
 import cloudpickle
 import gymnasium
-import numpy as np
 
 from puffer.base import Infos
 from puffer.errors import EnvError
+from puffer.vector import _plain
 
 # Commands. The last two go to one group of a worker's envs. IDLE is only ever a worker's progress.
 IDLE, BUILD, ATTACH, METHOD, CLOSE, RESET, STEP = range(7)
@@ -29,15 +29,6 @@ _SHOWN: dict = {}  # the warnings module's record of what it need not repeat
 # Were one sent back by value, cloudpickle would overwrite the original's methods with copies.
 _SENT: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _RECEIVED: dict[type, int] = {}
-
-# These survive a trip through a Python number, which is five times faster than NumPy's own way.
-_SCALARS: dict[type, type] = {
-    np.float64: float,
-    np.float32: float,
-    np.int64: int,
-    np.int32: int,
-    np.bool_: bool,
-}
 
 
 def _sent_class(key: int) -> type:
@@ -75,9 +66,6 @@ class _CommandPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _ReplyPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
-        if kind in _SCALARS:
-            return kind, (_SCALARS[kind](value),)
         if isinstance(value, type) and value in _RECEIVED:
             return _sent_class, (_RECEIVED[value],)
         return super().reducer_override(value)
@@ -112,8 +100,10 @@ def unpack_reply(code: int, payload: bytes) -> Any:
         payload, caught = pickle.loads(payload)
         for message, category, filename, line in caught:
             warnings.warn_explicit(message, category, filename, line, registry=_SHOWN)
+    if not payload.startswith(pickle.PROTO):
+        return _plain.decode(payload) if payload else None
     try:
-        return pickle.loads(payload) if payload else None
+        return pickle.loads(payload)
     except Exception as error:
         raise EnvError(f"a value that an env returned cannot be unpickled: {error!r}") from error
 
@@ -123,7 +113,7 @@ def pack_infos(infos: Infos) -> bytes:
     if not infos:
         return b""
     try:
-        return pack_reply(infos)
+        return _plain.encode(infos) or pack_reply(infos)
     except Exception:
         return pack_reply([_picklable(info, f"env {info['env_id']}'s info") for info in infos])
 

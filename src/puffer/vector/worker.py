@@ -19,22 +19,24 @@ from puffer.vector._sync import Line, Mapping, follow_parent
 from puffer.vector.process import Mailbox
 
 
-def main(parent_pid: int, lifeline: int, slab_fd: int, own: dict, parent: dict) -> None:
+def main(parent_pid: int, lifeline: int, slab_fd: int, own: dict, parent: dict, has_core: bool) -> None:
     follow_parent(parent_pid, lifeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a background group may still print
     faulthandler.enable()
     for fd in [lifeline, slab_fd, own["fd"], parent["fd"], *own["pipe"], *parent["pipe"]]:
         os.set_inheritable(fd, False)
-    Worker(Mailbox(**own), Mailbox(**parent), slab_fd).run()
+    Worker(Mailbox(**own), Mailbox(**parent), slab_fd, has_core).run()
 
 
 class Worker:
     """Holds a group of envs for each of its lines but the last, which is for the whole worker."""
 
-    def __init__(self, own: Mailbox, parent: Mailbox, slab_fd: int) -> None:
+    def __init__(self, own: Mailbox, parent: Mailbox, slab_fd: int, has_core: bool) -> None:
         self._bell = own.bell()
         self._lines = own.lines(parent.bell(), is_parent=False)
+        if has_core:
+            self._bell.keep_company(parent.bell())
         self._progress = own.progress()
         self._slab_fd = slab_fd
         self._groups: list[EnvGroup] = []
