@@ -16,8 +16,9 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
-#define SPIN (200 * MICROSECOND)
-#define LINGER (5 * MILLISECOND)
+#define LONGEST_SPIN (5 * MILLISECOND)
+#define LATE (500 * MICROSECOND) // less than any time slice
+#define LONGEST_PENALTY (250 * MILLISECOND)
 
 static int64_t now(void) {
     struct timespec time;
@@ -54,6 +55,7 @@ static int doze(const pf_bell *bell, int64_t timeout) {
 void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_bell *bell) {
     counter->code = code;
     counter->size = size;
+    counter->posted_at = now();
     atomic_fetch_add_explicit(&counter->count, 1, memory_order_release);
     // Pairs with the fence in pf_wait: either the waiter sees the count, or we see it asleep.
     atomic_thread_fence(memory_order_seq_cst);
@@ -67,14 +69,36 @@ static int enough(pf_cursor *const *cursors, int count, int need) {
     return need <= 0;
 }
 
+// If another program keeps this core busy, each yield hands it a whole time slice, whereas a
+// sleeper that is woken runs at once. So news that was left waiting suspends spinning, and for
+// longer each time that it happens straight after a suspension.
+static void note_lateness(pf_bell *bell, pf_cursor *const *cursors, int count, int64_t time) {
+    int64_t late = INT64_MAX;
+    for (int i = 0; i < count; i++) {
+        int64_t age = pf_has_news(cursors[i]) ? time - cursors[i]->counter->posted_at : INT64_MAX;
+        if (age < late) late = age;
+    }
+    if (late < LATE) return;
+    int again = time - bell->spin_after < 2 * LONGEST_SPIN;
+    bell->penalty = again ? 4 * bell->penalty : LATE;
+    if (bell->penalty > LONGEST_PENALTY) bell->penalty = LONGEST_PENALTY;
+    bell->spin_after = time + bell->penalty;
+}
+
 // Yielding lets the process that we wait for run, when it shares our core. A worker that is done
 // before the others spins for as long as its parent waits for them: were its core to go idle,
-// waking it would take tens of microseconds, and often put it on the core of another worker.
+// waking it would take tens of microseconds.
 static int spin(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t start) {
-    for (int64_t time = start, since = start; time - since < SPIN && time - start < LINGER;) {
+    if (start < bell->spin_after) return 0;
+    int64_t time = start, since = start;
+    while (time - since < bell->spin && time - start < LONGEST_SPIN) {
         sched_yield();
-        if (enough(cursors, count, need)) return 1;
+        int done = enough(cursors, count, need);
         time = now();
+        if (done) {
+            note_lateness(bell, cursors, count, time);
+            return 1;
+        }
         if (bell->leader && atomic_load_explicit(&bell->leader->waiting, memory_order_relaxed))
             since = time;
     }

@@ -12,6 +12,7 @@ typedef struct {
     _Alignas(PF_COUNTER_ALIGNMENT) _Atomic uint32_t count;
     int32_t code;
     int64_t size;
+    int64_t posted_at; // ns
 } pf_counter;
 
 // Private: how far the reader of a counter has got.
@@ -32,6 +33,7 @@ typedef struct {
     pf_waiter *waiter;
     int read_fd, write_fd;   // a non-blocking pipe, or -1 to sleep on `asleep` as a futex
     const pf_waiter *leader; // if not null, its owner spins on for a while when this one waits
+    int64_t spin;            // ns; how long a wait spins before it sleeps
     int64_t spin_after;      // ns; until then a wait sleeps at once
     int64_t penalty;         // ns; how long spinning was last suspended for
 } pf_bell;

@@ -29,6 +29,7 @@ cdef extern from "sync/counter.h" nogil:
     ctypedef struct pf_bell:
         pf_waiter *waiter
         const pf_waiter *leader
+        int64_t spin
         int read_fd
         int write_fd
 
@@ -86,15 +87,19 @@ def progress(Mapping memory not None):
 
 
 cdef class Bell:
-    """Wakes one process. It lives at the start of `memory`, and rings by `pipe` if given one."""
+    """Wakes one process. It lives at the start of `memory`, and rings by `pipe` if given one.
+
+    A wait spins for `spin` seconds before it sleeps.
+    """
 
     cdef pf_bell bell
     cdef Bell leader
     cdef Mapping memory
 
-    def __cinit__(self, Mapping memory not None, pipe):
+    def __cinit__(self, Mapping memory not None, pipe, double spin):
         self.memory = memory
         self.bell.waiter = <pf_waiter *>memory.start
+        self.bell.spin = <int64_t>(spin * 1e9)
         self.bell.read_fd, self.bell.write_fd = pipe or (-1, -1)
 
     def keep_company(self, Bell leader not None):

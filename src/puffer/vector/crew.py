@@ -18,7 +18,7 @@ from puffer.errors import EnvError, UsageError
 from puffer.machine import require_memory, usable_cores
 from puffer.vector import wire
 from puffer.vector._sync import Line, Mapping
-from puffer.vector.process import Mailbox, Process, anonymous_file
+from puffer.vector.process import SPIN, Mailbox, Process, anonymous_file
 
 # In seconds.
 CHECK_EVERY = 0.05  # how often a wait looks for dead and stuck workers
@@ -26,6 +26,7 @@ SLOW_COMMAND = 5.0  # what a constructor or a `call` may take beyond `timeout`
 START_UP = 60.0  # the same, for starting the interpreter and importing the env's modules
 OTHERS_FAILED = 1.0  # how long a wait for one worker goes on once another has failed
 CLOSING = 3.0  # what `close` allows a worker in any one env
+PINNED_SPIN = 0.002  # the parent's spin, where it cannot crowd the workers onto one core
 
 _DOING = {
     wire.BUILD: "building",
@@ -93,6 +94,7 @@ class Crew:
             cuts = [start, *range(start - start % cell + cell, stop, cell), stop]
             worker.parts = [Part(range(*ends), worker) for ends in itertools.pairwise(cuts)]
         self.parts = [part for worker in self.workers for part in worker.parts]
+        self._cores = _cores_to_pin(num_workers) if cell == count else []
         self._timeout = timeout
         self._patience = min(CHECK_EVERY, (timeout or np.inf) / 4)
         self._checked_at = 0.0
@@ -102,7 +104,7 @@ class Crew:
         self._owner = contextlib.ExitStack()
         try:
             self._mailbox = Mailbox.create(0, self._owner)
-            self._bell = self._mailbox.bell()
+            self._bell = self._mailbox.bell(PINNED_SPIN if self._cores else SPIN)
             self._slab_fd = anonymous_file(0, self._owner)
             self._start(seeds)
         except BaseException:
@@ -204,6 +206,8 @@ class Crew:
 
     def _attach(self, workers: list[Worker]) -> None:
         self._ask(wire.ATTACH, dict.fromkeys(workers, wire.pack_command((len(self.batch.envs),))))
+        for worker in workers if self._cores else []:
+            worker.process.pin(self._cores[worker.index % len(self._cores)])
 
     def _ask(self, command: int, requests: dict[Worker, bytes]) -> list[Any]:
         """Give workers a command each, and return their answers or raise the first error."""
@@ -273,6 +277,16 @@ class Crew:
 
     def _on_failure(self, worker: Worker, error: Exception) -> None:
         raise error
+
+
+def _cores_to_pin(num_workers: int) -> list[int]:
+    """The cores, if workers that step together would fill them all evenly; otherwise none.
+
+    The scheduler counts a spinning parent as load, and may leave two workers on one core. With
+    every core taken, pinning keeps no worker from an idle one.
+    """
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_setaffinity") else []
+    return cores if len(cores) == usable_cores() and num_workers % len(cores) == 0 else []
 
 
 def _pack(what: str, value: Any) -> bytes:

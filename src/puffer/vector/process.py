@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from puffer.vector._sync import HEADER_BYTES, LINE_BYTES, Bell, Line, Mapping, progress
 
 IS_LINUX = sys.platform == "linux"  # elsewhere there is neither futex nor memfd
+SPIN = 200e-6  # seconds that a wait spins for before it sleeps
 
 _BOOT = (
     "import json, sys; setup = json.loads(sys.argv.pop()); sys.path[:] = setup.pop('path'); "
@@ -58,8 +59,8 @@ class Mailbox:
         size = HEADER_BYTES + lines * LINE_BYTES
         return cls(anonymous_file(size, owner), size, [] if IS_LINUX else _pipe(owner))
 
-    def bell(self) -> Bell:
-        return Bell(Mapping(self.fd, self.size), self.pipe)
+    def bell(self, spin: float = SPIN) -> Bell:
+        return Bell(Mapping(self.fd, self.size), self.pipe, spin)
 
     def progress(self) -> memoryview:
         return progress(Mapping(self.fd, self.size))
@@ -100,6 +101,11 @@ class Process:
         self._killed = False
         self._state: object = None
         self._state_since = 0.0
+
+    def pin(self, core: int) -> None:
+        """Keep the worker's main thread on one core. Threads that its envs have made stay free."""
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(self.pid, {core})
 
     def stalled_for(self) -> float:
         """For how long the worker has been seen in the same env on the same command."""
