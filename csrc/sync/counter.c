@@ -71,16 +71,18 @@ static int enough(pf_cursor *const *cursors, int count, int need) {
 
 // If another program keeps this core busy, each yield hands it a whole time slice, whereas a
 // sleeper that is woken runs at once. So news that was left waiting suspends spinning, and for
-// longer each time that it happens straight after a suspension.
+// longer each time, unless many spins in between have gone well.
 static void note_lateness(pf_bell *bell, pf_cursor *const *cursors, int count, int64_t time) {
     int64_t late = INT64_MAX;
     for (int i = 0; i < count; i++) {
         int64_t age = pf_has_news(cursors[i]) ? time - cursors[i]->counter->posted_at : INT64_MAX;
         if (age < late) late = age;
     }
-    if (late < LATE) return;
-    int again = time - bell->spin_after < 2 * LONGEST_SPIN;
-    bell->penalty = again ? 4 * bell->penalty : LATE;
+    if (late < LATE) {
+        bell->penalty -= bell->penalty / 8;
+        return;
+    }
+    bell->penalty = 4 * bell->penalty + LATE;
     if (bell->penalty > LONGEST_PENALTY) bell->penalty = LONGEST_PENALTY;
     bell->spin_after = time + bell->penalty;
 }

@@ -35,7 +35,7 @@ typedef struct {
     const pf_waiter *leader; // if not null, its owner spins on for a while when this one waits
     int64_t spin;            // ns; how long a wait spins before it sleeps
     int64_t spin_after;      // ns; until then a wait sleeps at once
-    int64_t penalty;         // ns; how long spinning was last suspended for
+    int64_t penalty;         // ns; grows with each spin that went badly, and fades
 } pf_bell;
 
 // Whether there is an unread message. If so, all that its sender wrote before it is visible.

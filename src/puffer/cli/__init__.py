@@ -22,6 +22,7 @@ COMMANDS = {
     "play": "play an env with the keyboard",
     "plot": "draw learning curves",
     "new": "start an env of your own, in C",
+    "bench": "time an env on each backend",
     "list": "list the built-in envs",
     "doctor": "report this machine's cores, compiler, torch and GPU",
 }

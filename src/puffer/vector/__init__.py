@@ -3,5 +3,6 @@
 from puffer.vector.factory import make
 from puffer.vector.multiprocessing import Multiprocessing
 from puffer.vector.serial import Serial
+from puffer.vector.tune import autotune
 
-__all__ = ["Multiprocessing", "Serial", "make"]
+__all__ = ["Multiprocessing", "Serial", "autotune", "make"]

@@ -233,10 +233,8 @@ class Crew:
                 if error := self._diagnose(worker):
                     raise error
                 control = worker.process.control
-                starting = not hasattr(self, "batch")
-                if control.code != wire.FAILED or not starting:
-                    continue
-                if time.monotonic() - since > OTHERS_FAILED + SLOW_COMMAND:
+                building = control.turn == 0 and control.code == wire.FAILED
+                if building and time.monotonic() - since > SLOW_COMMAND:
                     return control
         return line
 
@@ -272,7 +270,7 @@ class Crew:
             what += f" while {_DOING[command]} {'its envs' if env == wire.NO_ENV else f'env {env}'}"
         elif not process.control.turn:
             what += " while starting"
-        worker.failure = worker.failure or f"{worker} {what}"
+        worker.failure = f"{worker} {what}"
         return EnvError(worker.failure)
 
     def _on_failure(self, worker: Worker, error: Exception) -> None:

@@ -38,3 +38,47 @@ def gymnasium_vector(envs: VectorEnv) -> Stepper:
         return envs.num_envs
 
     return step
+
+
+def parallel_loop(env: Any) -> Stepper:
+    """A loop over one PettingZoo parallel env. It cycles through a few actions for each agent."""
+    env.reset(seed=0)
+    draws: dict[Any, Any] = {}
+
+    def step() -> int:
+        for agent in env.agents:
+            if agent not in draws:
+                draws[agent] = itertools.cycle(
+                    [env.action_space(agent).sample() for _ in range(31)]
+                )
+        actions = {agent: next(draws[agent]) for agent in env.agents}
+        env.step(actions)
+        if not env.agents:
+            env.reset()
+            for gone in draws.keys() - set(getattr(env, "possible_agents", ())):
+                del draws[gone]
+        return len(actions)
+
+    return step
+
+
+def turn_based_loop(env: Any) -> Stepper:
+    """A loop over one PettingZoo AEC env. Its moves must be legal, so they are drawn as it goes."""
+    env.reset(seed=0)
+
+    def step() -> int:
+        if not env.agents:
+            env.reset()
+        observation, _, terminated, truncated, info = env.last()
+        if terminated or truncated:
+            env.step(None)
+            return 0
+        holder = observation if isinstance(observation, dict) else {}
+        mask = holder.get("action_mask", info.get("action_mask"))
+        env.step(env.action_space(env.agent_selection).sample(mask))
+        return 1
+
+    return step
+
+
+LOOPS = {"gymnasium": plain_loop, "parallel": parallel_loop, "aec": turn_based_loop}

@@ -19,7 +19,9 @@ from puffer.vector._sync import Line, Mapping, follow_parent
 from puffer.vector.process import Mailbox
 
 
-def main(parent_pid: int, lifeline: int, slab_fd: int, own: dict, parent: dict, has_core: bool) -> None:
+def main(
+    parent_pid: int, lifeline: int, slab_fd: int, own: dict, parent: dict, has_core: bool
+) -> None:
     follow_parent(parent_pid, lifeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a background group may still print

@@ -1,0 +1,73 @@
+"""An env that fails on request, and ways to look at the processes that run it."""
+
+import os
+import signal
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+FAILURES = {
+    "raise": lambda: 1 / 0,
+    "abort": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "exit": lambda: os._exit(3),
+    "sys.exit": lambda: sys.exit(4),
+    "hang": lambda: time.sleep(600),
+}
+
+
+class Fragile(gymnasium.Env):
+    """Observes (env id, step, a draw made at reset). Action 1 makes it fail, by default."""
+
+    observation_space = Box(0, 2**31, (3,), np.int64)
+    action_space = Discrete(2)
+
+    def __init__(self, env_id=0, how="abort", where="action", log=None):
+        self.env_id, self.how, self.where, self.log = env_id, how, where, log
+        self.pid, self.info, self.delay, self.reward = os.getpid(), {}, 0, 1.0
+        self.fail_at("constructor")
+
+    def fail_at(self, where):
+        if where == self.where:
+            FAILURES[self.how]()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.fail_at("reset")
+        self.state = np.array([self.env_id, 0, self.np_random.integers(2**31)])
+        return self.state, {}
+
+    def step(self, action):
+        self.fail_at("action" if action else "step")
+        time.sleep(self.delay)
+        self.state[1] += 1
+        return self.state, self.reward, False, False, self.info
+
+    def close(self):
+        if self.log and hasattr(self, "state") and self.state[1]:  # a spare env takes no step
+            (self.log / str(self.env_id)).touch()
+
+
+def fragile(count, **arguments):
+    return [partial(Fragile, env_id, **arguments) for env_id in range(count)]
+
+
+def stat(pid):
+    """The fields of /proc/PID/stat from the state on, or None if there is no such process."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
+def all_end(pids, seconds=20):
+    deadline = time.monotonic() + seconds
+    while any((fields := stat(pid)) and fields[0] != "Z" for pid in pids):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True

@@ -1,0 +1,83 @@
+import itertools
+import random
+import threading
+
+import numpy as np
+import pytest
+from fragile_envs import Fragile
+
+import puffer
+from puffer.vector import Multiprocessing, Serial, autotune
+from puffer.vector.auto import Cost, best_workers
+
+
+class Slow(Fragile):
+    def step(self, action):
+        self.delay = 0.1
+        return super().step(0)
+
+
+@pytest.mark.parametrize(
+    ("cost", "num_envs", "cores", "workers"),
+    [
+        (Cost(1e-6), 8, 2, 0),
+        (Cost(1e-6), 1024, 2, 2),
+        (Cost(1e-4), 8, 1, 0),
+        (Cost(1e-4), 8, 2, 2),
+        (Cost(1e-2), 8, 6, 4),
+        (Cost(1e-5, waiting=1e-2), 8, 2, 8),
+        (Cost(1e-5, packing=1e-4, unpacking=5e-5), 64, 6, 0),
+    ],
+)
+def test_the_layout_follows_from_the_cost(cost, num_envs, cores, workers):
+    assert best_workers(cost, num_envs, cores) == workers
+
+
+def test_slow_envs_get_workers_and_the_probe_leaves_no_trace():
+    with (
+        puffer.make(Slow, 2, seed=1) as envs,
+        puffer.make(Slow, 2, seed=1, backend=Serial) as plain,
+    ):
+        assert isinstance(envs, Multiprocessing)
+        assert np.array_equal(envs.reset()[0], plain.reset()[0])
+
+
+def test_a_creator_that_cannot_be_pickled_runs_in_this_process():
+    lock = threading.Lock()
+    assert isinstance(puffer.make(lambda: lock and Slow(), 2), Serial)
+    assert isinstance(puffer.make([Slow, lambda: lock and Slow()]), Serial)
+    with pytest.raises(TypeError, match='backend="serial"'):
+        puffer.make(lambda: lock and Slow(), 2, backend="multiprocessing")
+
+
+def test_a_creator_with_state_gives_what_it_gives_serially():
+    def ids(backend):
+        count = itertools.count()
+        return puffer.make(lambda: Slow(next(count)), 3, backend=backend).get_attr("env_id")
+
+    assert ids("auto") == ids("serial")
+
+
+@pytest.mark.parametrize("module", [random, np.random])
+def test_envs_that_draw_from_a_global_generator_keep_its_stream(module):
+    draw = "random" if module is random else "numpy.random"
+
+    class Global(Slow):
+        def step(self, action):
+            self.reward = __import__(draw, fromlist=["random"]).random()
+            return super().step(action)
+
+    def rewards(backend):
+        module.seed(0)
+        with puffer.make(Global, 2, backend=backend) as envs:
+            envs.reset()
+            return envs.step([0, 0])[1].tolist()
+
+    assert rewards("auto") == rewards("serial")
+
+
+def test_autotune_returns_the_arguments_of_the_fastest_layout():
+    lines = []
+    best = autotune(Slow, num_envs=2, seconds=0.1, report=lines.append, seed=1)
+    assert best == {"num_envs": 2, "backend": "multiprocessing", "num_workers": 2, "seed": 1}
+    assert len(lines) == 2 and 'backend="serial"' in lines[0]
