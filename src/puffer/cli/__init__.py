@@ -23,6 +23,7 @@ COMMANDS = {
     "plot": "draw learning curves",
     "new": "start an env of your own, in C",
     "bench": "time an env on each backend",
+    "export": "write a policy as ONNX or as a C header",
     "list": "list the built-in envs",
     "doctor": "report this machine's cores, compiler, torch and GPU",
 }

@@ -29,9 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
     policy = saved.policy._with_module(arguments.policy)
-    env = arguments.env or saved.env
-    if not arguments.env and (":" in env or env.endswith(".h")):
-        raise ValueError(f"a checkpoint cannot make us run code; if you trust it, add --env {env}")
+    env = arguments.env or saved.trusted_env(f"add --env {saved.env}")
     seed = evaluation.SEED if arguments.seed is None else arguments.seed
     env_kwargs = saved.config.env if env == saved.env else None
     with stdout_reserved(arguments.json):

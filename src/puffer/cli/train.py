@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int | None:
 
         resume = Resume.of(arguments.resume)
         env = env or resume.saved.trusted_env("name the env on the command line too")
-    config = settings.resolve(arguments, env, resume.saved.config if resume else None)
+    config = settings.resolve(arguments, env, resume.config(env) if resume else None)
     if arguments.help:
         print(arguments.parser.format_help(), settings.describe(env, config), sep="\n")
         return None

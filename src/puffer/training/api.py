@@ -59,7 +59,7 @@ def train(
         env = start.saved.trusted_env("pass the env to train as well")
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
     name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
-    resolved = start.saved.config if start else config_files.tuned(name)
+    resolved = start.config(env) if start else config_files.tuned(name)
     if config is not None:
         resolved = config_files.apply_file(resolved, config, name)
     policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)

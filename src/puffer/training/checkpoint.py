@@ -1,6 +1,7 @@
 """The checkpoint: one safetensors file with JSON metadata. docs/checkpoints.md has the format."""
 
 import json
+import math
 import re
 import zlib
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 import puffer
-from puffer.training import mlp
+from puffer.training import mlp, run_folder
 from puffer.training.architecture import is_mlp
 from puffer.training.config import Config
 from puffer.training.extras import require_extra
@@ -21,9 +22,25 @@ from puffer.training.mlp import Tensors
 from puffer.training.normalizer import Normalizer
 from puffer.training.policy import Policy
 from puffer.training.spaces import PolicySpaces
+from puffer.training.stacking import on_single_frames, stacked_spaces
 from puffer.training.text import printable
+from puffer.training.values import Rule
 
 FORMAT_VERSION = 1
+_COUNT, _AMOUNT, _MEASURE = Rule(int, low=0), Rule(float, low=0), Rule(float, optional=True)
+PROGRESS = {
+    "steps": _COUNT,
+    "updates": _COUNT,
+    "episodes": _COUNT,
+    "seconds": _AMOUNT,
+    "learn_seconds": _AMOUNT,
+    "env_seconds": _MEASURE,
+    "episode_return": _MEASURE,
+    "episode_length": _MEASURE,
+    "eval_return": _MEASURE,
+}
+_DTYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
+_MOST_PADDING = 64  # bytes after a field
 PLAIN_ID = re.compile(r"([\w-]+/)?[\w-]+(\.[\w.-]*-v\d+)?", re.ASCII)  # Ocean's or Gymnasium's
 
 
@@ -87,30 +104,73 @@ def read(path: Path) -> Checkpoint:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if metadata.get("checksum") != _checksum(metadata["puffer"], tensors):
             raise ValueError("it is damaged: its checksum does not match")
-        config = Config().updated(stored["config"])
-        policy = _policy(PolicySpaces.from_json(stored["spaces"]), config, tensors)
-        snapshot = tensors["envs.snapshot"].tobytes() if "envs.snapshot" in tensors else None
-        return Checkpoint(
-            stored["env"], config, policy, _under("state.", tensors), stored["progress"], snapshot
-        )
+        return _described(stored, tensors)
     except safetensors.SafetensorError as error:
         reason = f"it is cut short, or not a safetensors file ({error})"
-    except (KeyError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, RecursionError, OverflowError) as error:
         reason = f"its description is incomplete ({error!r})"
     except (ValueError, OSError) as error:
         reason = str(error)
-    raise ValueError(f"cannot load the checkpoint {path}: {reason}")
+    earlier = sorted(path.parent.glob(f"{run_folder.EARLIER}/*.safetensors"))
+    hint = f"; the run also has {earlier[-1]}" if earlier else ""
+    raise ValueError(f"cannot load the checkpoint {path}: {reason}{hint}")
+
+
+def _described(stored: dict[str, Any], tensors: Tensors) -> Checkpoint:
+    config = Config().updated(stored["config"])
+    spaces = PolicySpaces.from_json(stored["spaces"])
+    _require_sound(spaces)
+    policy = _policy(stacked_spaces(spaces, config.policy.frame_stack), config, tensors)
+    return Checkpoint(
+        Rule(str).read(stored["env"], "its env"),
+        config,
+        on_single_frames(policy),
+        _under("state.", tensors),
+        {name: rule.read(stored["progress"][name], name) for name, rule in PROGRESS.items()},
+        tensors["envs.snapshot"].tobytes() if "envs.snapshot" in tensors else None,
+    )
+
+
+def _require_sound(spaces: PolicySpaces) -> None:
+    """These numbers size arrays, and are written into exported C."""
+    dtypes, whole = [spaces.observation_dtype], [*spaces.observation_shape, *spaces.action_shape]
+    for field in spaces.fields:
+        dtypes.append(field.dtype)
+        whole += [*field.shape, field.offset, *field.counts]
+    starts = [start for field in spaces.fields for start in field.starts]
+    if not (
+        spaces.fields
+        and all(map(_DTYPE.fullmatch, dtypes))
+        and all(type(number) is int for number in [*whole, *spaces.choices, *starts])
+        and all(0 <= number < 2**31 for number in whole)
+        and all(count > 0 for count in spaces.choices)
+        and len(spaces.low) == len(spaces.high)
+        and math.prod(spaces.action_shape) == len(spaces.choices) + len(spaces.low)
+        and type(spaces.has_action_masks) is bool
+    ):
+        raise ValueError("its spaces have impossible sizes or types")
+    row = math.prod(spaces.observation_shape) * np.dtype(spaces.observation_dtype).itemsize
+    sizes = [field.size * np.dtype(field.dtype).itemsize for field in spaces.fields]
+    if row > sum(sizes) + _MOST_PADDING * len(sizes) or any(
+        field.offset + size > row
+        or {len(field.starts), len(field.counts)} not in ({0}, {field.size})
+        for field, size in zip(spaces.fields, sizes, strict=True)
+    ):
+        raise ValueError("its observations' fields do not fit their row")
 
 
 def _policy(spaces: PolicySpaces, config: Config, tensors: Tensors) -> Policy:
     weights, statistics = _under("policy.", tensors), _under("normalizer.", tensors)
+    if not is_mlp(config.policy):
+        require_extra("torch", "torch")
+    elif any(weight.dtype != np.float32 for weight in weights.values()):
+        raise ValueError("its weights are not float32")
     normalizer = None
     if statistics:
         normalizer = Normalizer(
             statistics["mean"], statistics["variance"], statistics["count"].item()
         )
     if not is_mlp(config.policy):
-        require_extra("torch", "torch")
         from puffer.training.torch_learner.policy import TorchPolicy
 
         return TorchPolicy.checked(spaces, config.policy, weights, normalizer)

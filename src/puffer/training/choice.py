@@ -16,6 +16,7 @@ from puffer.training.spaces import PolicySpaces
 def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:
     """The arguments of `make` that put an Ocean env on the learner's GPU."""
     on_gpu = _torch_device(config, module) == "cuda"
+    on_gpu &= config.policy.frame_stack == 1  # frames are stacked on the host
     return {"device": "cuda"} if on_gpu and catalog.locate(env) else {}
 
 

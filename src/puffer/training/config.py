@@ -81,6 +81,7 @@ class PolicyConfig:
         "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
     )
     core: str = _setting("none", "the policy's memory", choices=("none", "lstm", "mingru"))
+    frame_stack: int = _setting(1, "latest observations that it sees at once", low=1, high=256)
     action_gain: float = _setting(
         0.01, "scale of the action layer's first weights", low=0, high=100
     )

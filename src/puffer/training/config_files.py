@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from puffer.ocean import catalog
 from puffer.training import config_text
 from puffer.training.config import SECTIONS, Config
 from puffer.training.config_text import Fraction, Sections
-from puffer.training.text import printable
+from puffer.training.text import note
 from puffer.training.values import Rule, canonical, guess
 
 _COUNT = Rule(int, low=1)
@@ -32,19 +31,18 @@ def apply_file(config: Config, path: str | os.PathLike[str], env_name: str | Non
     """`config` under the settings in a TOML or INI file."""
     origin, sections = f"{path}: ", config_text.read(path)
     if unused := _from_pufferlib(sections, origin, env_name):
-        print(printable(f"note: {origin}not used: {', '.join(unused)}"), file=sys.stderr)
+        note(f"{origin}not used: {', '.join(unused)}")
     parameters = env_parameters(sections.pop("env", {}), origin, env_name)
     return config.updated(sections | {"env": parameters}, origin)
 
 
 def env_parameters(written: Mapping[str, Any], origin: str, env_name: str | None) -> dict[str, Any]:
     """The values that [env] entries stand for. An Ocean env's are checked."""
-    name = catalog.find(env_name) if env_name and written else None
-    if name is None:
+    if not (written and catalog.locate(env_name)):
         return {key: _value(value, f"{origin}env.{key}") for key, value in written.items()}
     from puffer.ocean.definition import Definition
 
-    definition, values = Definition(name), {}
+    definition, values = Definition.load(env_name), {}
     for given, value in written.items():
         key, label = canonical(given), f"{origin}env.{given}"
         if key in values:
@@ -132,7 +130,7 @@ def _from_pufferlib(sections: Sections, origin: str, env_name: str | None) -> li
     for key in ("input_size", "hidden_size"):
         if (size := take("rnn", key)) is not None:
             put("policy", "hidden_size", _COUNT.read(size, f"{origin}rnn.{key}"), f"rnn.{key}")
-    if env_name and catalog.find(env_name) and (each := take("env", "num_envs")) is not None:
+    if catalog.locate(env_name) and (each := take("env", "num_envs")) is not None:
         copies = take("vec", "num_envs")  # there, of a whole batch of Ocean envs
         total = _COUNT.read(1 if copies is None else copies, f"{origin}vec.num_envs")
         put("vec", "num_envs", total * _COUNT.read(each, f"{origin}env.num_envs"), "env.num_envs")

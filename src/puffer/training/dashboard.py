@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.panel import Panel
@@ -14,7 +15,8 @@ from puffer.training.text import count, duration, figure, printable
 from puffer.training.view import View
 
 _WIDEST = 100
-_CELL = 24  # the least room for a label and its value
+_LONGEST_LABEL = 27  # that may cost a column
+_VALUE = 9
 _GAP = 3
 _CURVE_ROWS = 6
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -34,7 +36,8 @@ class Dashboard:
         self._live.start()
 
     def show(self, view: View) -> None:
-        self._live.update(panel(self._title, view, self._live.console), refresh=True)
+        # The cursor waits on a line of its own, where an echoed ^C cannot wrap and shift the panel.
+        self._live.update(Group(panel(self._title, view, self._live.console), ""), refresh=True)
 
     def close(self) -> None:
         self._live.stop()
@@ -94,7 +97,8 @@ def _numbers(view: View) -> list[tuple[str, str]]:
 
 
 def _grid(cells: Sequence[tuple[str, str]], width: int) -> list[Text]:
-    columns = max(1, min(3, (width + _GAP) // (_CELL - 1 + _GAP)))
+    longest = max((cell_len(label) for label, _ in cells), default=0)
+    columns = max(1, min(3, (width + _GAP) // (min(longest, _LONGEST_LABEL) + _VALUE + _GAP)))
     each = (width + _GAP) // columns - _GAP
     lines = []
     for first in range(0, len(cells), columns):
@@ -114,8 +118,8 @@ def _curve(returns: Sequence[float], width: int, height: int, plain: bool) -> li
     low, high, bars = min(returns), max(returns), _ASCII_BARS if plain else _BARS
     labels = [figure(high), *[""] * (height - 2), figure(low)]
     margin = max(7, *map(len, labels))
-    columns = max(width - margin - 1, 1)
-    values = [returns[(column + 1) * (len(returns) - 1) // columns] for column in range(columns)]
+    last = max(width - margin - 2, 1)
+    values = [returns[round(column * (len(returns) - 1) / last)] for column in range(last + 1)]
     eighths = [1 + round((v - low) / (high - low or 1) * (8 * height - 1)) for v in values]
     lines = [
         Text.assemble(

@@ -11,6 +11,7 @@ from puffer.errors import EnvError
 from puffer.training.config import TrainConfig
 from puffer.training.learner import Learner, Losses, Rates, Rollout
 from puffer.training.policy import Policy
+from puffer.training.stacking import on_single_frames
 
 RECENT_EPISODES = 100
 _MOST_IDLE_ROLLOUTS = 1000
@@ -41,7 +42,7 @@ class Progress:
 
     def policy(self) -> Policy:
         """A copy of the policy as it is now."""
-        return self._learner.policy()
+        return on_single_frames(self._learner.policy())
 
     def _advanced(
         self, rollout: Rollout, rates: Rates, losses: Losses, playing: float, learning: float

@@ -51,6 +51,7 @@ class NativeLearner:
         self._meter = Meter(envs)
         envs.async_reset(train.seed)
         self._receive()
+        self._meter.take()  # the reset is no part of a rollout
         live = self._rows[self._batch.masks[self._rows]]
         first = spaces.encode(envs.observations[live])
         self._set_normalizer(Normalizer.guess(first) if train.normalize_observations else None)

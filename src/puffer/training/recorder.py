@@ -39,10 +39,8 @@ def recording(
     """A run goes on in its own folder only from its latest checkpoint, so nothing is lost."""
     home = run_folder.home_of(resume.path) if resume else None
     stays = out is None or (home and Path(out).resolve() == home.resolve())
-    if resume and home and stays and resume.path.name == CHECKPOINT:
-        folder = home
-    else:
-        folder = run_folder.create(envs.name, out)
+    is_same_run = resume and resume.path.name == CHECKPOINT and resume.saved.env == envs.name
+    folder = home if home and stays and is_same_run else run_folder.create(envs.name, out)
     with run_folder.held(folder), contextlib.ExitStack() as stack:
         rows = metrics.read(home / METRICS) if home and (home / METRICS).is_file() else []
         kept = [row for row in rows if int(row["updates"]) <= start.updates]

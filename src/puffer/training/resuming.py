@@ -1,34 +1,25 @@
 """What a checkpoint holds of a run in progress, and how the run goes on from it."""
 
+import math
 import os
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from puffer.base import VecEnv
+from puffer.ocean import catalog
 from puffer.training import checkpoint, run_folder
 from puffer.training.checkpoint import Checkpoint
 from puffer.training.config import Config
 from puffer.training.learner import Learner
 from puffer.training.loop import Progress
-from puffer.training.text import printable
-
-_NUMBERS = (
-    "steps",
-    "updates",
-    "seconds",
-    "learn_seconds",
-    "env_seconds",
-    "episodes",
-    "episode_return",
-    "episode_length",
-    "eval_return",
-)
+from puffer.training.stacking import on_stacks
+from puffer.training.text import note
 
 
 def capture(envs: VecEnv, config: Config, progress: Progress) -> Checkpoint:
-    numbers = {name: getattr(progress, name) for name in _NUMBERS}
+    numbers = {name: getattr(progress, name) for name in checkpoint.PROGRESS}
+    numbers |= {name: None for name, value in numbers.items() if not math.isfinite(value or 0)}
     snapshot = envs.snapshot() if hasattr(envs, "snapshot") else None
     state = progress._learner.state()
     return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot)
@@ -46,10 +37,15 @@ class Resume:
         path = run_folder.find_checkpoint(source).absolute()
         return cls(path, checkpoint.read(path))
 
+    def config(self, env: object) -> Config:
+        """The run's settings. Its env's parameters are left out if another env is named."""
+        name, config = self.saved.env, self.saved.config
+        is_other = isinstance(env, str) and (catalog.find(env) or env) != name
+        return replace(config, env={}) if is_other and not str(env).endswith(".h") else config
+
     def prepare(self, envs: VecEnv, config: Config) -> Config:
         """Refuse what cannot go on from here, and return the config to make the learner with."""
         saved = self.saved
-        saved.policy._spaces.require_match(envs)
         fixed = {f"policy.{key}": value for key, value in vars(saved.config.policy).items()}
         for key in ("optimizer", "normalize_observations"):
             fixed[f"train.{key}"] = getattr(saved.config.train, key)
@@ -57,6 +53,9 @@ class Resume:
             section, key = name.split(".")
             if getattr(getattr(config, section), key) != value:
                 raise ValueError(f"{name} cannot change when a run resumes; it is {value}")
+        on_stacks(saved.policy)._spaces.require_match(envs)
+        if saved.progress["steps"] >= config.train.total_timesteps:
+            note("the run has all its steps; raise train.total_timesteps to train it further")
         if saved.snapshot is not None:
             return config
         seed = (config.train.seed + (saved.progress["updates"] << 32)) % 2**63
@@ -78,6 +77,5 @@ class Resume:
                 f"cannot resume from {self.path}: its learner's state does not fit ({error!r})"
             ) from None
         if obstacle:
-            print(f"note: episodes restart, because {printable(obstacle)}", file=sys.stderr)
-        numbers = {name: saved.progress[name] for name in _NUMBERS if name in saved.progress}
-        return Progress(config.train.total_timesteps, learner, **numbers)
+            note(f"episodes restart, because {obstacle}")
+        return Progress(config.train.total_timesteps, learner, **saved.progress)

@@ -19,6 +19,7 @@ from puffer.training.loop import Callback, Progress
 from puffer.training.policy import Policy
 from puffer.training.recorder import Tracker, recording
 from puffer.training.resuming import Resume
+from puffer.training.stacking import stacked_envs
 from puffer.vector import make
 
 Out = str | os.PathLike[str] | Literal[False] | None
@@ -69,12 +70,13 @@ def run(
     with contextlib.ExitStack() as stack:
         placed = {} if made else choice.env_arguments(env, config, module)
         envs = env if made else stack.enter_context(make(env, **arguments, **placed))
-        config = choice.settled(envs, config, module)
-        learner = choice.learner(envs, resume.prepare(envs, config) if resume else config, module)
+        seen = stacked_envs(envs, config.policy.frame_stack)
+        config = choice.settled(seen, config, module)
+        learner = choice.learner(seen, resume.prepare(seen, config) if resume else config, module)
         config = _as_run(config, envs, learner, made)
         train, start = config.train, Progress(config.train.total_timesteps, learner)
         if resume:
-            start = resume.restore(envs, learner, config)
+            start = resume.restore(seen, learner, config)
         score = _scorer(stack, config, env, envs, arguments, eval_env)
         evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
 
@@ -83,7 +85,7 @@ def run(
             recorder = None
             if out is not False:
                 recorder = stack.enter_context(
-                    recording(envs, config, start, out, resume, trackers)
+                    recording(seen, config, start, out, resume, trackers)
                 )
                 ours.append(recorder)
             try:

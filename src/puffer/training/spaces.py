@@ -46,6 +46,8 @@ class PolicySpaces:
 
     @classmethod
     def of(cls, envs: VecEnv) -> "PolicySpaces":
+        if stacked := getattr(envs, "_policy_spaces", None):
+            return stacked
         spec = envs._batch.spec
         box = spec.observation_space
         dtype = np.dtype(box.dtype).name
@@ -86,6 +88,12 @@ class PolicySpaces:
     def is_numeric(self) -> bool:
         """Whether a row's values are the features as they stand."""
         return all(f.dtype == self.observation_dtype and not f.counts for f in self.fields)
+
+    @property
+    def exported_dtype(self) -> str:
+        """Of the rows that an exported policy takes. The network reads any float as float32."""
+        is_float = self.is_numeric and self.observation_dtype.startswith("float")
+        return "float32" if is_float else self.observation_dtype
 
     @cached_property
     def action_scaling(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,7 @@
 """Words numbers, and other people's text, for a terminal or a log."""
 
+import sys
+
 
 def count(number: float) -> str:
     """A count in three figures, such as 13.6M."""
@@ -29,3 +31,7 @@ def figure(value: float | None) -> str:
 def printable(text: str) -> str:
     """`text` on one line, with each character that could steer a terminal spelled out."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
+def note(message: str) -> None:
+    print(f"note: {printable(message)}", file=sys.stderr, flush=True)

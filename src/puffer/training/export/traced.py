@@ -1,0 +1,51 @@
+"""Has torch trace a network that is more than an MLP."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from puffer.training.export.graph import OPSET
+from puffer.training.extras import require_extra
+from puffer.training.torch_learner.policy import TorchPolicy
+
+_EXAMPLE_ROWS = 3  # torch would take a batch of 0 or 1 for a constant
+
+
+class _Step(nn.Module):
+    """The network with plain arguments. Those that `names` leaves out have no columns."""
+
+    def __init__(self, network: nn.Module, names: Sequence[str]) -> None:
+        super().__init__()
+        self.network, self._names = network, names
+
+    def forward(self, values: list[Tensor]) -> tuple[Tensor, ...]:
+        empty = torch.zeros(values[0].shape[0], 0)
+        inputs = {"features": empty, "state": empty} | dict(zip(self._names, values, strict=True))
+        outputs, _, after = self.network(inputs, inputs.pop("state"))
+        return (outputs, after) if "state" in self._names else (outputs,)
+
+
+def traced(policy: TorchPolicy, names: Sequence[str]) -> onnx.ModelProto:
+    require_extra("onnxscript", "torch")
+    layout = policy._reader.layout() | {"state": ((policy._network.state_size,), torch.float32)}
+    examples = [torch.zeros(_EXAMPLE_ROWS, *layout[n][0], dtype=layout[n][1]) for n in names]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                _Step(policy._network, names).eval(),
+                (examples,),
+                dynamo=True,
+                dynamic_shapes=([{0: torch.export.Dim.DYNAMIC}] * len(names),),
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ValueError(f"torch cannot export this policy to ONNX: {reason}") from None
+    assert program is not None
+    return program.model_proto
