@@ -7,23 +7,9 @@ import sys
 import pytest
 
 import puffer
-from puffer.cli import COMMANDS, main
+from puffer.cli import COMMANDS
 
 QUICK = ("--train.total-timesteps", "10k")
-
-
-@pytest.fixture
-def cli(capfd, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        try:
-            status = main(words)
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capfd.readouterr()
-
-    return run
 
 
 def test_train_reports_a_run_that_eval_scores_the_same(cli):

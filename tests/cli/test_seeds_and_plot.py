@@ -1,0 +1,96 @@
+"""`train --seeds`, and `plot`."""
+
+import json
+import signal
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from runs import SMALL_FLAGS, assert_same_tensors, log, opened, start, train, wait_until
+
+from puffer.training import plot
+from puffer.training.intervals import interval
+
+
+def test_seeds_are_the_runs_that_each_seed_gives_alone(cli):
+    words = ("train", "pendulum", *SMALL_FLAGS, "--train.total-timesteps=128", "--json")
+    group = json.loads(cli(*words, "--seeds", "3", "--seed", "4")[1])
+    assert [run["seed"] for run in group["seeds"]] == [4, 5, 6]
+    scores = [run["eval_return"] for run in group["seeds"]]
+    half = 4.302653 * np.std(scores, ddof=1) / np.sqrt(3)
+    assert group["eval_return"] == pytest.approx(np.mean(scores))
+    assert group["interval"] == pytest.approx(np.mean(scores) + np.array([-half, half]))
+    alone = json.loads(cli(*words, "--seed", "6")[1])
+    assert_same_tensors(alone["checkpoint"], group["seeds"][2]["checkpoint"])
+    assert "several runs" in cli("eval", group["run"])[2]
+
+
+def test_a_mistake_under_seeds_is_reported_once_and_leaves_no_run(cli, tmp_path):
+    status, _, err = cli("train", "cartpol", "--seeds", "3")
+    assert (status, err.count("\n"), list(tmp_path.glob("runs/*"))) == (2, 1, [])
+
+
+def test_a_signal_saves_the_seeds_in_progress_and_starts_no_more(tmp_path):
+    words = ["cartpole", "--seeds=500", "--out=all", "--train.total-timesteps=1e12", *SMALL_FLAGS]
+    process = start("train", *words, "--train.checkpoint-interval=0", cwd=tmp_path)
+    wait_until((tmp_path / "all/seed-0/run.json").exists, process)
+    process.send_signal(signal.SIGTERM)
+    process.communicate(timeout=60)
+    assert process.returncode == 143
+    assert opened(tmp_path / "all/seed-0/checkpoint.safetensors")[0]["progress"]["steps"] > 0
+    assert not (tmp_path / "all/seed-499").exists()
+
+
+@pytest.mark.parametrize(
+    ("count", "t"), [(2, 12.7062), (5, 2.77645), (10, 2.26216), (101, 1.98397)]
+)
+def test_the_interval_is_students(count, t):
+    samples = np.arange(count) ** 2.0
+    half = t * samples.std(ddof=1) / np.sqrt(count)
+    assert interval(samples) == pytest.approx((samples.mean(), half), rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for seed in (1, 2):
+        train("cartpole", folder / "seeds" / str(seed), 5, seed=seed, learning_rate=0.01)
+    train("cartpole", folder / "other", 5, learning_rate=0.02)
+    return folder
+
+
+def test_seeds_share_a_band_and_other_settings_get_a_line(cli, runs, tmp_path):
+    assert cli("plot", str(runs / "seeds"), str(runs / "other"), "--out", "a.svg")[0] == 0
+    words = set(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    assert words >= {
+        "cartpole, learning_rate=0.01 (mean of 2 runs, 95% interval)",
+        "cartpole, learning_rate=0.02",
+        "steps",
+        "seconds of training",
+    }
+    folders = sorted((runs / "seeds").iterdir())
+    x, mean, half = plot.band([plot.Curve.read(one, "entropy") for one in folders], "steps")
+    last = np.array([float(log(one)[-1]["entropy"]) for one in folders])
+    assert (x[0], x[-1], mean[-1], half[-1]) == pytest.approx((64, 320, *interval(last)))
+
+
+def test_a_png_goes_into_the_runs_folder(cli, runs):
+    assert cli("plot", str(runs / "other"), "--metric", "approx_kl")[0] == 0
+    assert Image.open(runs / "other" / "plot.png").format == "PNG"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--metric", "entrpy"], "did you mean entropy?"),
+        (["--metric", "eval_return"], "no value of eval_return"),
+        (["--out", "a.jpg"], ".png or .svg"),
+        (["nowhere"], "no run's folder at nowhere"),
+        (["."], "no run with a metrics.csv"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_says_why(cli, runs, words, message):
+    status, _, err = cli("plot", str(runs), *words)
+    assert status == 2
+    assert message in err
