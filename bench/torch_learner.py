@@ -13,12 +13,12 @@ import puffer
 # A 64 x 64 network, and one pass over each rollout.
 CARTPOLE = {
     "policy": {"hidden_size": 64, "activation": "relu", "separate_value": False},
-    "num_envs": 1024,
+    "num_envs": 2048,
     "horizon": 64,
-    "minibatch_size": 2048,
+    "minibatch_size": 4096,
     "update_epochs": 1,
     "learning_rate": 0.003,
-    "total_timesteps": 1_500_000,
+    "total_timesteps": 3_000_000,
 }
 TMAZE = {
     "num_envs": 256,
@@ -46,7 +46,7 @@ def training_timer(minibatch_size: int) -> Timer:
 
 
 def speed() -> None:
-    timers = {f"minibatch {size}": training_timer(size) for size in (512, 1024, 2048)}
+    timers = {f"minibatch {size}": training_timer(size) for size in (512, 2048, 4096)}
     rates = interleaved({"Y": yardstick(), **timers}, seconds=0.4)
     for name in timers:
         print(f"cartpole, {name}: {rates[name]:,.0f} steps/s, {rates[name] / rates['Y']:.3f} Y")

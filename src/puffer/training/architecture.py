@@ -26,8 +26,9 @@ class Grid:
             return None
         axis = max(range(len(shape) - 1), key=lambda first: min(shape[first : first + 2]))
         height, width = shape[axis : axis + 2]
-        # A small matrix is more often a table of entities than a map.
-        if min(height, width) < (_SMALLEST_GRID if len(shape) > 2 else _SMALLEST_IMAGE):
+        # A small matrix of floats is more often a table of entities than a map.
+        is_table = len(shape) == 2 and field.dtype.startswith("float")
+        if min(height, width) < (_SMALLEST_IMAGE if is_table else _SMALLEST_GRID):
             return None
         return cls(math.prod(shape[:axis]), height, width, math.prod(shape[axis + 2 :]))
 

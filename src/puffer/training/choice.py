@@ -7,6 +7,7 @@ from puffer.base import VecEnv
 from puffer.ocean import catalog
 from puffer.training.architecture import encoder_for, missing_module
 from puffer.training.config import Config
+from puffer.training.config_files import tuned
 from puffer.training.extras import require_extra
 from puffer.training.learner import Learner
 from puffer.training.native import NativeLearner
@@ -25,6 +26,8 @@ def settled(envs: VecEnv, config: Config, module: Any) -> Config:
     policy = replace(config.policy, preprocess=envs._preprocess)
     encoder = policy.encoder
     if module is not None:  # it takes the place of the whole network, tuned core and all
+        if policy.core not in ("none", tuned(envs.name).policy.core):
+            raise ValueError("policy.core does not apply to a module of your own; see state_size")
         return replace(config, policy=replace(policy, encoder="custom", core="none"))
     if encoder == "custom":
         raise missing_module()

@@ -170,6 +170,8 @@ def test_the_command_line_takes_a_module_but_never_from_a_checkpoint(tmp_path, c
     assert json.loads(capfd.readouterr().out)["mean_return"] == run["eval_return"]
     assert main(["eval", out]) == 2
     assert "--policy" in capfd.readouterr().err
+    assert main(["train", "cartpole", *named, "--policy.core", "lstm"]) == 2
+    assert "does not apply" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -89,6 +91,7 @@ def test_only_a_recurrent_policy_remembers_the_cue(core, low, high):
         total_timesteps=50_000,
         eval_episodes=300,
         learner="torch",
+        device="cpu",
         threads=1,
         out=False,
     )
@@ -140,6 +143,8 @@ def test_a_loaded_recurrent_policy_needs_its_state_and_clears_it_at_starts(tmp_p
     np.testing.assert_array_equal(first, trained)
     second = policy.act(obs, state=state, starts=[True, False], deterministic=True)
     assert (second == first).all(axis=1).tolist() == [True, False]
+    copied = pickle.loads(pickle.dumps(policy))
+    np.testing.assert_array_equal(copied.act(obs, state=0 * state, deterministic=True), first)
     with pytest.raises(ValueError, match="initial_state"):
         policy.act(obs)
     with pytest.raises(ValueError, match=r"shape \(2, 256\), not \(3, 256\)"):

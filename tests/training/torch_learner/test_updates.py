@@ -21,7 +21,6 @@ from toy_envs import Counter
 
 import puffer
 from puffer.training.learner import Rates
-from puffer.training.torch_learner.optimizer import Optimizer
 
 
 @pytest.mark.parametrize("core", ["none", "lstm", "mingru"])
@@ -89,7 +88,7 @@ def test_an_optimizer_steps_as_torchs_does(kind):
     references = [torch.optim.Adam(rest, 0.01, (0.9, 0.99), 1e-5)]
     if hidden:
         references.append(torch.optim.Muon(hidden, 0.01, 0, 0.9, adjust_lr_fn="match_rms_adamw"))
-    optimizer: Optimizer = learner._optimizer
+    optimizer = learner._optimizer
     optimizer.learning_rate.fill_(0.01)
     for seed in range(4):
         optimizer.gradient.normal_(generator=torch.Generator().manual_seed(seed))

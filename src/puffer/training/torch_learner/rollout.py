@@ -38,8 +38,9 @@ def sequences(train: TrainConfig, state_size: int) -> tuple[int, int]:
     """How many sequences a row's slots are cut into for training, and their length."""
     if not state_size:
         return train.horizon + 1, 1
-    count = math.ceil(train.horizon / train.sequence_length)
-    return count, math.ceil((train.horizon + 1) / count)
+    slots = train.horizon + 1
+    length = math.ceil(slots / math.ceil(train.horizon / train.sequence_length))
+    return math.ceil(slots / length), length
 
 
 class Buffers:
