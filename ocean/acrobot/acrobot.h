@@ -1,8 +1,11 @@
 // Swing the tip of a two-link arm above a line, with a motor at the elbow alone.
 // Follows Gymnasium's Acrobot-v1: each link is 1 m and 1 kg, with a moment of inertia of 1.
+//
+// Every step gives -1, but for the one that ends it with the tip above the line.
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// the cosine and sine of each joint's angle, and their spins
 #define ENV_OBS_SHAPE 6
 #define ENV_ACTIONS 3 // torque backwards, none, forwards
 #define ENV_MAX_STEPS 500

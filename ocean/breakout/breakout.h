@@ -12,6 +12,8 @@
 #define BRICKS (ROWS * COLUMNS)
 
 #define ENV_LAYOUT RECORDS
+// the ball's x from the paddle, its vx, vy, x, y and speed; the paddle's x and whether it has
+// narrowed; the shares of balls and of bricks left; and 1 for each brick that stands
 #define ENV_OBS_SHAPE 10 + BRICKS
 #define ENV_ACTIONS 3 // left, stay, right
 #define ENV_MAX_STEPS 10000

@@ -1,8 +1,11 @@
 // Balance a pole on a cart by pushing the cart left or right.
 // Follows Gymnasium's CartPole-v1.
+//
+// Every step gives +1. It ends when the pole leans 12 degrees or the cart strays 2.4 m.
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// the cart's position and velocity, and the pole's angle and spin
 #define ENV_OBS_SHAPE 4
 #define ENV_ACTIONS 2 // push left, push right
 #define ENV_MAX_STEPS 500

@@ -7,6 +7,8 @@
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// in the drone's frame, the way to the waypoint, the velocity, up and the spin; then the height,
+// and the share of the course flown
 #define ENV_OBS_SHAPE 14
 #define ENV_CONTINUOUS 4 // front left, front right, back right, back left
 #define ENV_MAX_STEPS 1000

@@ -7,8 +7,8 @@
 #include "env.h"
 
 #define ENV_LAYOUT LANES
-// Four planes: each tile's exponent (0 for none), whether the cell is empty, and whether the next
-// tile below it, or to its right, is its equal.
+// four planes: each tile's exponent (0 for none), whether the cell is empty, and whether the next
+// tile below it, or to its right, is its equal
 #define ENV_OBS_SHAPE 4, 4, 4
 #define ENV_OBS_BYTES
 #define ENV_ACTIONS 4 // up, right, down, left

@@ -1,8 +1,11 @@
 // Rock an underpowered car out of a valley as quickly as possible.
 // Follows Gymnasium's MountainCar-v0.
+//
+// Every step gives -1, until the car reaches the flag.
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// position and velocity
 #define ENV_OBS_SHAPE 2
 #define ENV_ACTIONS 3 // push left, coast, push right
 #define ENV_MAX_STEPS 200

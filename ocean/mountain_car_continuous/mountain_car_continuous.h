@@ -1,8 +1,11 @@
 // Rock an underpowered car out of a valley on as little fuel as possible.
 // Follows Gymnasium's MountainCarContinuous-v0.
+//
+// A step costs 0.1 throttle^2. Reaching the flag gives +100 and ends the episode.
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// position and velocity
 #define ENV_OBS_SHAPE 2
 #define ENV_CONTINUOUS 1 // throttle, negative to the left
 #define ENV_MAX_STEPS 999

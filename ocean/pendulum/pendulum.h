@@ -1,8 +1,11 @@
 // Swing a pendulum up and hold it there with a weak motor.
 // Follows Gymnasium's Pendulum-v1.
+//
+// A step costs angle^2 + 0.1 spin^2 + 0.001 torque^2, and only the step limit ends it.
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// the cosine and sine of the angle, and the spin
 #define ENV_OBS_SHAPE 3
 #define ENV_CONTINUOUS 1 // torque
 #define ENV_MAX_STEPS 200

@@ -7,6 +7,7 @@
 #include "env.h"
 
 #define ENV_LAYOUT LANES
+// the ball's x, y, vx and vy, the y of each paddle, and the shares of `points` won and lost
 #define ENV_OBS_SHAPE 8
 #define ENV_ACTIONS 3 // down, stay, up
 #define ENV_MAX_STEPS 10000

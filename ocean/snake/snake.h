@@ -13,7 +13,7 @@
 
 #define ENV_LAYOUT RECORDS
 #define ENV_AGENTS params->agents
-#define ENV_OBS_SHAPE VIEW, VIEW // the cells around the head
+#define ENV_OBS_SHAPE VIEW, VIEW // around the head: 0 food, 1 empty, 2 body, 3 head, 4 wall
 #define ENV_OBS_BYTES
 #define ENV_ACTIONS 4 // up, right, down, left
 #define ENV_MAX_STEPS 1000

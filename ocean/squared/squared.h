@@ -9,6 +9,7 @@
 #define CELLS (SIDE * SIDE)
 
 #define ENV_LAYOUT RECORDS
+// 0 for the agent, 1 for an empty cell, 2 for the target
 #define ENV_OBS_SHAPE SIDE, SIDE
 #define ENV_OBS_BYTES
 #define ENV_ACTIONS 4 // up, right, down, left

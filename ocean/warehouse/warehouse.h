@@ -23,7 +23,9 @@
 
 #define ENV_LAYOUT RECORDS
 #define ENV_AGENTS params->agents
-#define ENV_OBS_SHAPE 8 + 2 * VIEW *VIEW
+// the way to the robot's goal, as shares of the floor and as signs; whether it is there; its job,
+// one-hot; and two 5 x 5 views around it: what it cannot pass, and the robots
+#define ENV_OBS_SHAPE (8 + 2 * VIEW * VIEW)
 #define ENV_ACTIONS 5 // up, right, down, left, lift or lower
 #define ENV_MAX_STEPS 500
 #define ENV_STATE_BYTES (sizeof(State) + params->agents * (sizeof(Robot) + sizeof(Place)) + CELLS)
@@ -160,8 +162,6 @@ ENV_FN Place goal(const State *house, const Params *params, const Robot *robot) 
     return wanted[best & 1023];
 }
 
-// The way to the goal as shares of the floor and as signs, whether the robot is there, its job,
-// and two views around it: what it cannot pass, and the robots.
 ENV_FN void observe(const State *house, const Params *params, int agent, float *obs) {
     const Robot *robot = &robots(house)[agent];
     Place target = goal(house, params, robot);
