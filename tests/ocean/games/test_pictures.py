@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +105,13 @@ def test_render_refuses_what_it_cannot_draw():
     plain.reset()
     with pytest.raises(puffer.UsageError, match="ENV_HAS_DRAW"):
         plain.render()
+
+
+@pytest.mark.parametrize("name", puffer.ocean.names())
+def test_the_gallery_has_the_env_and_its_parameters(name):
+    docs = Path(__file__).parents[3] / "docs"
+    section = (docs / "gallery.md").read_text().split(f"\n## {name}\n")[1].split("\n## ")[0]
+    assert (docs / "images" / f"{name}.png").is_file()
+    for parameter in Definition(name).parameters.values():
+        row = f"| `{parameter.name}` | {parameter.default:.12g} |"
+        assert row in section, "run `python docs/make_gallery.py --text`"
