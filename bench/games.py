@@ -20,12 +20,12 @@ ROWS = 512
 
 
 class Play(NamedTuple):
-    """One whole episode of each env. Every array has an entry a row."""
+    """One whole episode of each env. Every array but `returns` has an entry a row."""
 
     last_rewards: np.ndarray
     last_observations: np.ndarray
     prizes: np.ndarray  # steps that paid exactly 1: a snake's food, a robot's deliveries
-    returns: np.ndarray  # but this has one for each life
+    returns: np.ndarray  # one a life
 
 
 class Goal(NamedTuple):
@@ -40,7 +40,7 @@ GOALS = {
     "pong": Goal("games won", lambda play: play.returns > 0, 0.95, 10),
     "breakout": Goal("wall cleared", lambda play: 1 - play.last_observations[:, 9], 0.9, 120),
     "squared": Goal("targets reached", lambda play: play.last_rewards == 1, 0.95, 10),
-    "tmaze": Goal("right turns", lambda play: play.last_rewards == 1, 0.95, 60),
+    "tmaze": Goal("correct turns", lambda play: play.last_rewards == 1, 0.95, 60),
     "drone": Goal("waypoints reached", lambda play: play.last_observations[:, 13], 0.9, 60),
     "g2048": Goal(
         "games with 1024", lambda play: play.last_observations.max((1, 2, 3)) >= 10, 0.5, 300
@@ -50,10 +50,10 @@ GOALS = {
 }
 
 
-def play(name: str, policy=None) -> Play:
+def play(name: str, policy=None, seed: int = 0) -> Play:
     """Play with a policy, or without one at random among the legal moves."""
     envs = puffer.make(name, ROWS // puffer.make(name).agents_per_env, threads=1, copy=False)
-    observations, _ = envs.reset(seed=SEED)
+    observations, _ = envs.reset(seed=SEED + seed)
     rng = np.random.default_rng(0)
     result = Play(np.zeros(ROWS), np.zeros_like(observations), np.zeros(ROWS), np.zeros(0))
     playing, returns = np.ones(ROWS, bool), []
@@ -91,7 +91,7 @@ def report(name: str, seeds: list[int], threads: int | None) -> None:
             wall, cpu = time.perf_counter(), time.process_time()
             run = puffer.train(name, seed=seed, threads=threads, out=folder, eval_episodes=0)
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        played = play(name, run.policy)
+        played = play(name, run.policy, seed)
         score = goal.score(played).mean() / unit
         passed += score >= goal.needed and wall <= goal.seconds
         mean = played.returns.mean()
