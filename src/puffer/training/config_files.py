@@ -30,6 +30,8 @@ _FAMILIES = {
 def apply_file(config: Config, path: str | os.PathLike[str], env_name: str | None = None) -> Config:
     """`config` under the settings in a TOML or INI file."""
     origin, sections = f"{path}: ", config_text.read(path)
+    if not any(sections.values()):
+        note(f"{path} holds no settings")
     if unused := _from_pufferlib(sections, origin, env_name):
         note(f"{origin}not used: {', '.join(unused)}")
     parameters = env_parameters(sections.pop("env", {}), origin, env_name)
