@@ -14,6 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="latest|RUN|CHECKPOINT", nargs="?", default="latest")
     parser.add_argument("--env", help="the env to play; by default the one it was trained on")
     parser.add_argument("--policy", metavar="MODULE:NAME", help="as it was given to train")
+    parser.add_argument(
+        "--opponent",
+        metavar="random|RUN|CHECKPOINT",
+        help="the other side of a two-player game; after self-play, by default random",
+    )
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--seed", type=int, metavar="N", help="by default a fixed one")
     parser.add_argument("--stochastic", action="store_true", help="draw actions, as in training")
@@ -32,29 +37,47 @@ def run(arguments: argparse.Namespace) -> None:
     env = arguments.env or saved.trusted_env(f"add --env {saved.env}")
     seed = evaluation.SEED if arguments.seed is None else arguments.seed
     env_kwargs = saved.config.env if env == saved.env else None
+    rival = arguments.opponent or ("random" if saved.config.train.self_play else None)
+    opponent: Any = rival
+    if rival not in (None, "random"):
+        other = checkpoint.read(run_folder.find_checkpoint(rival)).policy
+        is_custom = other._config.encoder == "custom"
+        opponent = other._with_module(arguments.policy if is_custom else None)
     with stdout_reserved(arguments.json):
         if arguments.video or arguments.watch:
-            _show(arguments, policy, env, env_kwargs, seed)
+            shown = opponent if arguments.opponent else None
+            _show(arguments, policy, shown, env, env_kwargs, seed)
         result = evaluation.evaluate(
             policy,
             env,
             arguments.episodes,
-            deterministic=not arguments.stochastic,
+            opponent=opponent,
+            deterministic=False if arguments.stochastic else None,
             seed=seed,
             env_kwargs=env_kwargs,
         )
     if arguments.json:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
+        if rival:
+            scores |= {key: getattr(result, key) for key in ("win_rate", "draw_rate", "loss_rate")}
+            scores["opponent"] = rival
         print_json({**scores, "env": env, "checkpoint": path})
     else:
         print(
             f"{env}: return {result.mean_return:.5g} ± {result.std_return:.3g} "
             f"over {result.episodes} episodes"
         )
+        if isinstance(result, evaluation.Match):
+            print(f"against {rival}: {result._rates()}")
 
 
 def _show(
-    arguments: argparse.Namespace, policy: "Policy", env: str, env_kwargs: Any, seed: int
+    arguments: argparse.Namespace,
+    policy: "Policy",
+    opponent: Any,
+    env: str,
+    env_kwargs: Any,
+    seed: int,
 ) -> None:
     from puffer.vector import make
     from puffer.viewing import shows
@@ -67,6 +90,8 @@ def _show(
     preprocess = policy._config.preprocess
     with make(env, backend="serial", env_kwargs=env_kwargs, preprocess=preprocess) as envs:
         player = policy_player(policy, envs, deterministic=not arguments.stochastic)
+        if opponent is not None:
+            player = _against(player, opponent, envs, seed)
         stage = Stage(envs, seed)
         policy.seed(seed)
         if arguments.video:
@@ -75,3 +100,16 @@ def _show(
         if arguments.watch:
             with Window(envs.name) as window:
                 shows.watch(stage, player, window)
+
+
+def _against(player: Any, opponent: Any, envs: Any, seed: int) -> Any:
+    """`player` as the first agent, and `opponent`, drawing its actions, as the second."""
+    import numpy as np
+
+    from puffer.training.players import as_player
+    from puffer.viewing.stage import policy_player
+
+    rival = as_player(opponent, envs)
+    rival.seed(seed + 1)
+    second = policy_player(rival, envs, deterministic=False)
+    return lambda: np.concatenate([player()[:1], second()[1:]])

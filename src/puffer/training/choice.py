@@ -5,6 +5,7 @@ from typing import Any
 
 from puffer.base import VecEnv
 from puffer.ocean import catalog
+from puffer.training import self_play
 from puffer.training.architecture import encoder_for, missing_module
 from puffer.training.config import Config
 from puffer.training.config_files import tuned
@@ -18,6 +19,7 @@ def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:
     """The arguments of `make` that put an Ocean env on the learner's GPU."""
     on_gpu = _torch_device(config, module) == "cuda"
     on_gpu &= config.policy.frame_stack == 1  # frames are stacked on the host
+    on_gpu &= not config.train.has_opponents  # which also play there
     return {"device": "cuda"} if on_gpu and catalog.locate(env) else {}
 
 
@@ -38,6 +40,10 @@ def settled(envs: VecEnv, config: Config, module: Any) -> Config:
 
 def learner(envs: VecEnv, config: Config, module: Any = None) -> Learner:
     """A learner for settled settings."""
+    return self_play.learner_for(envs, config, lambda seen: _ppo(seen, config, module))
+
+
+def _ppo(envs: VecEnv, config: Config, module: Any) -> Learner:
     envs_device = getattr(envs, "_device", None)
     if envs_device is None:
         device = _torch_device(config, module)

@@ -68,6 +68,16 @@ class TrainConfig:
     eval_episodes: int = _setting(100, "episodes in an evaluation; 0 skips the closing one", low=0)
     eval_interval: int = _setting(0, "updates between evaluations on separate envs", low=0)
     stop_at_return: float | None = _setting(None, "stop once the mean return reaches this", float)
+    self_play: bool = _setting(False, "for two rivals: use opponents; evaluate against random play")
+    past_share: float = _setting(0.25, "of self-play's envs, against past policies", low=0, high=1)
+    random_share: float = _setting(0.0, "of self-play's envs, against random play", low=0, high=1)
+    pool_size: int = _setting(8, "past policies that self-play keeps", low=1, high=1024)
+    pool_interval: int = _setting(20, "updates between additions to that pool", low=1)
+
+    @property
+    def has_opponents(self) -> bool:
+        """Whether some rows are played by others than the learner."""
+        return self.self_play and self.past_share + self.random_share > 0
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _FAMILIES = {
     r"(Ant|HalfCheetah|Humanoid\w*|Inverted\w*Pendulum|Pusher|Reacher)(-v\d+)?": "mujoco",
     r"(minigrid:)?MiniGrid-.+": "minigrid",
     r"mpe2[.:].+": "mpe",
+    r"pettingzoo\.classic[.:]tictactoe_v3[.:]env": "tictactoe",
 }
 
 

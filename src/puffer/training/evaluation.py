@@ -13,8 +13,9 @@ from puffer.errors import checked_int
 from puffer.ocean import catalog
 from puffer.ocean.common import OceanBase
 from puffer.ocean.env import OceanEnv
-from puffer.training import checkpoint, run_folder
+from puffer.training import checkpoint, match, run_folder
 from puffer.training.learner import not_finite
+from puffer.training.players import as_player
 from puffer.training.policy import Policy
 from puffer.vector import make
 
@@ -46,6 +47,31 @@ class Evaluation:
         return f"<return {self.mean_return:g} ± {self.std_return:g} over {self.episodes} episodes>"
 
 
+@dataclass(frozen=True, repr=False)
+class Match(Evaluation):
+    """The policy's side of each game against an opponent. The larger return wins."""
+
+    opponent_returns: np.ndarray
+
+    @property
+    def win_rate(self) -> float:
+        return float((self.returns > self.opponent_returns).mean())
+
+    @property
+    def draw_rate(self) -> float:
+        return float((self.returns == self.opponent_returns).mean())
+
+    @property
+    def loss_rate(self) -> float:
+        return float((self.returns < self.opponent_returns).mean())
+
+    def __repr__(self) -> str:
+        return f"<{self._rates()} of {self.episodes} games>"
+
+    def _rates(self) -> str:
+        return f"won {self.win_rate:.1%}, drew {self.draw_rate:.1%}, lost {self.loss_rate:.1%}"
+
+
 def load(source: str | os.PathLike[str], *, policy: Any = None) -> Policy:
     """The policy in a checkpoint file, in a run's folder, or in the "latest" run under runs/.
 
@@ -59,7 +85,8 @@ def evaluate(
     env: Any,
     episodes: int = 100,
     *,
-    deterministic: bool = True,
+    opponent: Any = None,
+    deterministic: bool | None = None,
     seed: int = SEED,
     max_episode_steps: int = 30_000,
     **make_args: Any,
@@ -69,6 +96,12 @@ def evaluate(
     Each env plays a fixed number of episodes, so that short ones are not favoured. With several
     agents, the envs play `episodes / agents` games, rounded up, and every life in them counts.
     An env whose episode outlasts `max_episode_steps` stops there, with a warning.
+
+    In a two-player game, `opponent` is "random", a policy, a checkpoint, or a function from
+    (observations, action masks) to actions. The sides then swap after each of `episodes` games,
+    and the result also has `win_rate`, `draw_rate`, `loss_rate` and `opponent_returns`.
+
+    `deterministic` is on by default, except between two policies, which would repeat one game.
     """
     episodes = checked_int("episodes", episodes)
     max_episode_steps = checked_int("max_episode_steps", max_episode_steps)
@@ -76,6 +109,10 @@ def evaluate(
         policy = load(policy)
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must come from puffer.load or puffer.train, not be {policy!r}")
+    if isinstance(opponent, str | os.PathLike) and opponent != "random":
+        opponent = load(opponent)
+    if deterministic is None:
+        deterministic = not isinstance(opponent, Policy)
     with contextlib.ExitStack() as stack:
         if not isinstance(env, VecEnv):
             make_args.setdefault("preprocess", policy._config.preprocess)
@@ -86,10 +123,23 @@ def evaluate(
             # Policies act on the CPU, where envs that are on a GPU give the same bytes.
             env = stack.enter_context(OceanEnv(env._definition, env.num_envs, params=env._values))
         policy._spaces.require_match(env)
+        if opponent is not None:
+            sides = policy, as_player(opponent, env)
+            returns, lengths, stopped = match.play(
+                sides, env, episodes, deterministic, seed, max_episode_steps
+            )
+            if stopped:
+                _warn_of_stop(env, max_episode_steps, stacklevel=2)
+            return Match(returns[:, 0], lengths, returns[:, 1])
         if not deterministic:
             policy.seed(seed)
         env.async_reset(seed)
         return _play(policy, env, episodes, deterministic, max_episode_steps)
+
+
+def _warn_of_stop(envs: VecEnv, limit: int, stacklevel: int) -> None:
+    message = f"an episode of {envs.name} was stopped after max_episode_steps={limit}"
+    warnings.warn(message, stacklevel=stacklevel + 1)
 
 
 def _make_for(episodes: int, env: Any, make_args: dict[str, Any]) -> VecEnv:
@@ -121,8 +171,7 @@ def _play(
         overdue = ~restarted & (age[members] >= limit) & (games_left[members] > 0)
         ended = batch.terminals[rows] | batch.truncations[rows]
         if overdue.any():
-            message = f"an episode of {envs.name} was stopped after max_episode_steps={limit}"
-            warnings.warn(message, stacklevel=3)
+            _warn_of_stop(envs, limit, stacklevel=3)
             ended |= overdue.repeat(agents) & (lengths[rows] > 0)
         for row in rows[ended]:
             if not np.isfinite(returns[row]):

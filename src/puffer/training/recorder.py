@@ -126,6 +126,8 @@ class Recorder:
 
     def _score(self, saved: checkpoint.Checkpoint) -> float:
         name = "eval_return" if self._config.train.eval_interval else "episode_return"
+        if name == "episode_return" and self._config.train.self_play:  # it shows no progress
+            name = "updates"
         score = saved.progress.get(name)
         return -math.inf if score is None else score
 

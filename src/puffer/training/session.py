@@ -146,6 +146,7 @@ def _scorer(
         options["preprocess"] = config.policy.preprocess
         eval_env = stack.enter_context(evaluation._make_for(episodes, eval_env, options))
         options = {}
+    options["opponent"] = "random" if config.train.self_play else None
     return lambda policy: evaluation.evaluate(policy, eval_env, episodes, **options).mean_return
 
 
