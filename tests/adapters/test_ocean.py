@@ -34,14 +34,16 @@ def test_a_single_env_plays_the_episodes_of_a_batch_with_its_seed():
         assert np.array_equal(env.reset()[0], shown)
 
 
-def test_the_picture_after_an_episode_is_not_of_the_next_one():
-    env = gymnasium.make("puffer/pendulum-v0", max_steps=1, render_mode="rgb_array_list")
-    env.reset(seed=0)
-    env.step(np.zeros(1, np.float32))
-    first, last = env.render()
-    assert first.dtype == np.uint8 and np.array_equal(first, last)
-    env.reset()
-    assert not np.array_equal(env.render()[0], last)
+def test_the_picture_after_an_episode_shows_its_last_step():
+    films = []
+    for limit in 3, 50:
+        env = gymnasium.make("puffer/pendulum-v0", max_steps=limit, render_mode="rgb_array_list")
+        env.reset(seed=0)
+        for _ in range(3):
+            env.step(np.ones(1, np.float32))
+        films.append([*env.render(), env.unwrapped.render()])
+    assert np.array_equal(*films)
+    assert not np.array_equal(films[0][2], films[0][3])
 
 
 def test_action_masks_come_in_the_info():

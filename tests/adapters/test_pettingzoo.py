@@ -88,8 +88,9 @@ def test_the_loser_of_a_game_sees_its_loss_and_the_last_board():
             env.step(bad)
     for column in [0, 1] * 3 + [0]:
         assert env.last()[4]["action_mask"].tolist() == [1] * 7
+        before = env.render()
         env.step(column)
-    assert env.render().shape[2] == 3
+    assert 0 < (env.render() != before).any(axis=2).mean() < 0.04  # one more disc
     for agent in env.agent_iter():
         board, reward, terminated, _, _ = env.last()
         assert (reward, terminated, board.sum()) == (1 if agent == first else -1, True, 7)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from puffer._actions import ActionWriter
+from puffer.adapters.pictures import Camera
 from puffer.emulation.masks import KEY as MASK
 from puffer.errors import UsageError
 from puffer.ocean.env import OceanEnv
@@ -42,7 +43,7 @@ class Lives:
     its first turn, reward or flag, unless `all_at_start`.
     """
 
-    def __init__(self, envs: OceanEnv, all_at_start: bool) -> None:
+    def __init__(self, envs: OceanEnv, all_at_start: bool, render_mode: str | None) -> None:
         self.envs, self._all_at_start = envs, all_at_start
         self.first_names = [f"agent_{slot}" for slot in range(envs.num_agents)]
         self.slots: dict[str, int] = {}  # of the living
@@ -50,12 +51,12 @@ class Lives:
         self._births = [0] * envs.num_agents
         self._actions = np.zeros(envs.actions.shape)
         self._checker = ActionWriter(envs._batch)
-        self._last_frame: np.ndarray | None = None
+        self.camera = Camera(envs, render_mode)
 
     def reset(self, seed: int | None) -> dict[str, Report]:
         self.envs.reset(None if seed is None else [seed])
         self.slots, self._names, self._births = {}, {}, [0] * len(self._births)
-        self._actions[:], self._last_frame = 0, None
+        self._actions[:] = 0
         if self._all_at_start:
             for slot in range(len(self._births)):
                 self._name(slot)
@@ -93,16 +94,10 @@ class Lives:
         if not self.slots:
             raise UsageError("step was called before reset, or after the episode ended")
 
-    def frame(self) -> np.ndarray:
-        """Once an episode has ended the engine shows the next, so the last picture stands."""
-        if self.slots or self._last_frame is None:
-            self._last_frame = self.envs.render()
-        return self._last_frame.copy()
-
     def _step(self, reports: dict[str, Report]) -> bool:
         """Add one step's rewards and deaths to `reports`, and return whether the episode ended."""
         envs = self.envs
-        envs.step(self._actions)
+        self.camera.step(self._actions)
         self._actions[:] = 0
         ended = envs.terminals | envs.truncations
         for slot in np.flatnonzero(ended | (envs.rewards != 0)).tolist():

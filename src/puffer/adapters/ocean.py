@@ -1,6 +1,5 @@
 """What `gymnasium.make` and `gymnasium.make_vec` build for the ids puffer/NAME-v0."""
 
-import warnings
 from typing import Any
 
 import gymnasium
@@ -8,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from puffer.adapters.gymnasium_vector import to_gymnasium
-from puffer.adapters.rows import checked_render_mode, ocean_metadata
+from puffer.adapters.pictures import Camera, check_render_mode, ocean_metadata
 from puffer.emulation.masks import KEY as MASK
 from puffer.errors import UsageError
 from puffer.ocean.env import OceanEnv
@@ -21,12 +20,11 @@ class OceanGymEnv(gymnasium.Env):
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, name: str, render_mode: str | None = None, **params: Any) -> None:
-        self.render_mode = checked_render_mode(render_mode)
         self._envs = envs = OceanEnv(name, params=params, threads=1, copy=False)
         self.observation_space = envs.single_observation_space
         self.action_space = envs.single_action_space
         self.metadata = ocean_metadata(envs)
-        self._last_frame: np.ndarray | None = None
+        self.render_mode, self._camera = render_mode, Camera(envs, render_mode)
         self._ended = False
 
     def reset(
@@ -34,27 +32,21 @@ class OceanGymEnv(gymnasium.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         observations, _ = self._envs.reset(None if seed is None else [seed], options or None)
         super().reset(seed=None if seed is None else int(seed))
-        self._ended, self._last_frame = False, None
+        self._ended = False
         return observations[0].copy(), self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._ended:
             raise UsageError("step was called after the episode ended; call reset first")
-        observations, rewards, terminals, truncations, _ = self._envs.step(np.asarray(action)[None])
-        terminated, truncated = terminals.item(), truncations.item()
+        envs = self._envs
+        self._camera.step(np.asarray(action)[None])
+        terminated, truncated = envs.terminals.item(), envs.truncations.item()
         self._ended = terminated or truncated
-        if self._ended:
-            observations = self._envs.final_observations
-        return observations[0].copy(), rewards.item(), terminated, truncated, self._info()
+        observations = envs.final_observations if self._ended else envs.observations
+        return observations[0].copy(), envs.rewards.item(), terminated, truncated, self._info()
 
     def render(self) -> Any:
-        """The env's picture. Once an episode has ended, the last one that was drawn of it."""
-        if self.render_mode is None:
-            warnings.warn('render needs an env made with render_mode="rgb_array"', stacklevel=2)
-            return None
-        if not self._ended or self._last_frame is None:  # else the engine shows the next episode
-            self._last_frame = self._envs.render()
-        return self._last_frame.copy()
+        return self._camera.frame(self._ended)
 
     def close(self) -> None:
         self._envs.close()
@@ -76,7 +68,7 @@ def make_vector(
     **params: Any,
 ) -> VectorEnv:
     """A whole batch, stepped in C. Further keywords are the env's parameters."""
-    checked_render_mode(render_mode)
+    check_render_mode(render_mode)
     if max_episode_steps is not None:
         params["max_steps"] = max_episode_steps
     envs = OceanEnv(name, num_envs, params=params, threads=threads, copy=False)

@@ -3,9 +3,7 @@
 import copy
 import os
 import re
-import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,11 @@ from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 
 from puffer.adapters.lives import Lives, Report, takes_turns
-from puffer.adapters.rows import checked_render_mode, ocean_metadata
-from puffer.base import VecEnv
+from puffer.adapters.pictures import ocean_metadata
 from puffer.errors import UsageError, suggestion
 from puffer.ocean import catalog
+from puffer.ocean.definition import Definition
 from puffer.ocean.env import OceanEnv
-from puffer.vector import make
 
 _APIS = ("auto", "aec", "parallel")
 
@@ -26,32 +23,26 @@ _APIS = ("auto", "aec", "parallel")
 def adapt(env: Any, api: str, render_mode: str | None, params: dict[str, Any]) -> Any:
     if api not in _APIS:
         raise ValueError(f"unknown api {api!r}; {suggestion(str(api), _APIS)}")
-    checked_render_mode(render_mode)
-    header = None
-    if isinstance(env, str | os.PathLike) and os.fspath(env).endswith(".h"):
-        header, env = Path(env), make(os.fspath(env), env_kwargs=params, copy=False)
-    elif isinstance(env, str):
-        env = OceanEnv(env, params=params, threads=1, copy=False)
-    elif params and isinstance(env, VecEnv):
+    if isinstance(env, str | os.PathLike):
+        env = OceanEnv(Definition.load(env), params=params, threads=1, copy=False)
+    elif not isinstance(env, OceanEnv) or env.num_envs != 1:
+        raise TypeError(f"to_pettingzoo needs one Ocean env on the CPU, or its name, not {env!r}")
+    elif params:
         raise TypeError(f"{', '.join(params)} cannot apply to an env that is already made")
-    if not isinstance(env, OceanEnv) or env.num_envs != 1:
-        raise TypeError(f"to_pettingzoo needs one Ocean env, or its name, not {env!r}")
-    if header is None and catalog.find(env.name):
-        header = catalog.header(env.name)
-    respawns = header is not None and catalog.defines(header, "ENV_HAS_RESPAWN")
     in_turn = takes_turns(env)
     kind = OceanAECEnv if api == "aec" or (api == "auto" and in_turn) else OceanParallelEnv
-    return kind(Lives(env, all_at_start=in_turn), respawns, render_mode)
+    return kind(Lives(env, in_turn, render_mode))
 
 
 class _Named:
     """What the two APIs have in common."""
 
-    def __init__(self, lives: Lives, respawns: bool, render_mode: str | None) -> None:
-        self._lives, self.render_mode = lives, render_mode
+    def __init__(self, lives: Lives) -> None:
+        self._lives, self.render_mode = lives, lives.camera.mode
         self.metadata = ocean_metadata(lives.envs) | {"name": lives.envs.name}
         self.agents: list[str] = []
-        if not respawns:
+        header = lives.envs._definition.header
+        if not (header.is_file() and catalog.defines(header, "ENV_HAS_RESPAWN")):
             self.possible_agents = list(lives.first_names)
         self._action_spaces: dict[int, Space] = {}  # by slot, so that each can be seeded
 
@@ -67,10 +58,7 @@ class _Named:
         return self._action_spaces[slot]
 
     def render(self) -> np.ndarray | None:
-        if self.render_mode is None:
-            warnings.warn('render needs an env made with render_mode="rgb_array"', stacklevel=2)
-            return None
-        return self._lives.frame()
+        return self._lives.camera.frame(ended=not self._lives.slots)
 
     def close(self) -> None:
         self._lives.envs.close()

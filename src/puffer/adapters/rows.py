@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
+from puffer.adapters.pictures import ocean_metadata
 from puffer.base import Infos, VecEnv
 from puffer.emulation.structure import Structure
 from puffer.errors import UsageError, checked_int
-from puffer.ocean import _picture
 from puffer.ocean.env import OceanEnv
 
 ByRow = dict[int, dict[str, Any]]
@@ -24,6 +24,8 @@ class Rows:
     def __init__(self, envs: VecEnv, adapter: str) -> None:
         if not isinstance(envs, VecEnv):
             raise TypeError(f"{adapter} needs envs from puffer.make, not {envs!r}")
+        if not isinstance(envs.observations, np.ndarray):
+            raise ValueError(f"{adapter} gives NumPy arrays; make the envs without `device`")
         if envs.batch_size < envs.num_envs:
             raise ValueError(f"{adapter} steps every env at once; make them without batch_size")
         self.envs, self.count, self._adapter = envs, envs.num_agents, adapter
@@ -127,19 +129,6 @@ class Rows:
                 final.setdefault(row, {})["worker_restarted"] = True
             present.setdefault(row, {}).update(_unlabelled(info))
         return present, final
-
-
-def ocean_metadata(envs: OceanEnv) -> dict[str, Any]:
-    playback = _picture.playback(envs._definition.library)
-    if playback is None:
-        return {"render_modes": []}
-    return {"render_modes": ["rgb_array"], "render_fps": max(1, round(playback[0]))}
-
-
-def checked_render_mode(mode: Any) -> str | None:
-    if mode not in (None, "rgb_array"):
-        raise ValueError(f'render_mode must be None or "rgb_array", not {mode!r}')
-    return mode
 
 
 def _unlabelled(info: dict[str, Any]) -> dict[str, Any]:
