@@ -103,11 +103,12 @@ def test_self_play_finds_nims_winning_strategy(learner):
 
 
 @pytest.mark.parametrize(
-    ("learner", "core"), [("native", "none"), ("torch", "none"), ("torch", "lstm")]
+    ("learner", "policy"),
+    [("native", {}), ("native", {"frame_stack": 2}), ("torch", {}), ("torch", {"core": "lstm"})],
 )
-def test_a_resumed_run_has_the_same_bytes_pool_included(learner, core):
+def test_a_resumed_run_has_the_same_bytes_pool_included(learner, policy):
     settings = SMALL | {"learner": learner, "num_envs": 12, "total_timesteps": 10**6}
-    settings["policy"] = {"hidden_size": 16, "core": core}
+    settings["policy"] = {"hidden_size": 16, **policy}
 
     def until(updates):
         return lambda progress: progress.updates == updates
@@ -119,6 +120,29 @@ def test_a_resumed_run_has_the_same_bytes_pool_included(learner, core):
     np.testing.assert_equal(resumed.policy._weights, whole.policy._weights)
     np.testing.assert_equal(resumed.state, whole.state)
     assert resumed.snapshot == whole.snapshot
+    matches = [puffer.evaluate(half.policy, "connect4", 20, opponent=half.folder) for _ in range(2)]
+    assert np.array_equal(matches[0].lengths, matches[1].lengths)
+    assert len(set(matches[0].lengths)) > 2  # the games differ
+
+
+def test_a_module_of_your_own_is_frozen_in_the_pool_and_resumes():
+    import torch
+
+    class Linear(torch.nn.Module):
+        def __init__(self, shape, outputs):
+            super().__init__()
+            self.heads = torch.nn.Linear(84, outputs + 1)
+
+        def forward(self, obs):
+            return self.heads(obs.flatten(1)).split([7, 1], dim=1)
+
+    def train(updates, **arguments):
+        run = puffer.train(**arguments, callbacks=lambda progress: progress.updates == updates)
+        return run.folder, run.policy._weights
+
+    settings = SMALL | {"env": "connect4", "num_envs": 12, "policy": Linear}
+    resumed = train(6, resume=train(3, **settings)[0], policy=Linear)
+    np.testing.assert_equal(resumed[1], train(6, **settings)[1])
 
 
 def test_the_pool_holds_the_latest_copies_of_the_policy_even_after_it_grows():

@@ -21,7 +21,7 @@ def play(
     Each env plays a fixed number of games, so that short ones are not favoured.
     """
     count, batch = envs.num_envs, envs._batch
-    cast = Cast(envs, sides, max(side.initial_state(0).shape[1] for side in sides))
+    cast = Cast(envs, sides)
     cast.seed(seed)
     quota = (games + np.arange(count)[::-1]) // count
     played, age = np.zeros(count, np.int64), np.full(count, -1)

@@ -70,14 +70,17 @@ def home_rows(members: np.ndarray, games: np.ndarray) -> np.ndarray:
 
 
 class Cast:
-    """`owners` gives each row an index into `players`, or NOBODY."""
+    """`owners` gives each row an index into `players`, or NOBODY.
 
-    def __init__(self, envs: VecEnv, players: Sequence[Policy], memory_size: int) -> None:
+    Players that are added later share the last of the `memories`.
+    """
+
+    def __init__(self, envs: VecEnv, players: Sequence[Policy]) -> None:
         if not isinstance(envs.observations, np.ndarray):
             raise ValueError("opponents play on the CPU; make the envs without `device`")
         self.players = list(players)
         self.owners = np.full(envs.num_agents, NOBODY)
-        self.memory = np.zeros((envs.num_agents, memory_size), np.float32)
+        self.memories = [player.initial_state(envs.num_agents) for player in players]
         self._batch = envs._batch
 
     def seed(self, *key: int) -> None:
@@ -87,8 +90,9 @@ class Cast:
 
     def forget(self, rows: np.ndarray) -> None:
         """Clear the memory of those of `rows` whose episode has just ended."""
-        if self.memory.size:
-            self.memory[rows[self._batch.terminals[rows] | self._batch.truncations[rows]]] = 0
+        for memory in self.memories:
+            if memory.size:
+                memory[rows[self._batch.terminals[rows] | self._batch.truncations[rows]]] = 0
 
     def act(self, rows: np.ndarray, actions: np.ndarray, deterministic: bool = False) -> None:
         """Fill in `actions`, which has an entry for each of `rows`, where a player is to move."""
@@ -98,12 +102,12 @@ class Cast:
             places = (owners == index).nonzero()[0]
             if len(places) == 0:
                 continue
-            own, size = rows[places], player.initial_state(0).shape[1]
-            state = self.memory[own, :size]
+            own, memory = rows[places], self.memories[min(index, len(self.memories) - 1)]
+            state = memory[own]
             actions[places] = player.act(
                 batch.observations[own],
                 action_masks=None if batch.action_masks is None else batch.action_masks[own],
                 state=state,
                 deterministic=deterministic,
             )
-            self.memory[own, :size] = state
+            memory[own] = state

@@ -44,12 +44,12 @@ class Arena(VecEnv):
     """
 
     def __init__(self, envs: VecEnv, config: TrainConfig) -> None:
-        self.cast = Cast(envs, [RandomPlayer(PolicySpaces.of(envs))], 0)
+        self._policy_spaces = PolicySpaces.of(envs)
+        self.cast = Cast(envs, [RandomPlayer(self._policy_spaces)])
         batch = copy.copy(envs._batch)
         for name in ("masks", *_HIDDEN):
             setattr(batch, name, np.zeros_like(getattr(batch, name)))
         super().__init__(envs.name, batch, seed=0, copy=False, batch_size=envs.batch_size)
-        self._structure = getattr(envs, "_structure", None)
         self._envs = envs
         self._random_envs = math.ceil(config.random_share * envs.num_envs)
         self._opposed_envs = self._random_envs + math.ceil(config.past_share * envs.num_envs)
@@ -106,7 +106,8 @@ class SelfPlay:
         self._arena, self._cast, self._config = arena, arena.cast, config
         self._learner = learner = build(arena)
         self.name, self.device, self.threads = learner.name, learner.device, learner.threads
-        self._cast.memory = learner.policy().initial_state(arena.num_agents)
+        self._memory = learner.policy().initial_state(arena.num_agents)  # the whole pool's
+        self._cast.memories.append(self._memory)
         self._updates = self._additions = 0
         self._libraries = ThreadpoolController()
 
@@ -133,7 +134,7 @@ class SelfPlay:
         state = self._learner.state() | {
             "pool.counters": np.array([self._updates, self._additions]),
             "pool.games": self._arena.games.copy(),
-            "pool.memory": self._cast.memory.copy(),
+            "pool.memory": self._memory.copy(),
         }
         for index, member in enumerate(self._cast.players[1:]):
             state |= {f"pool.{index}.policy.{k}": v for k, v in member._weights.items()}
@@ -151,7 +152,7 @@ class SelfPlay:
                 self._additions = len(pool)
             if same_envs:
                 self._arena.games[:] = state["pool.games"]
-                self._cast.memory[:] = state["pool.memory"]
+                self._memory[:] = state["pool.memory"]
         self._arena.seat_all()
 
     def _member(self, state: Tensors, index: int) -> Policy | None:
