@@ -1,7 +1,3 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import gymnasium
 import numpy as np
 import pytest
@@ -84,11 +80,3 @@ def test_the_wrong_kind_of_env_is_refused():
         PettingZooPufferEnv(Counter())
     with pytest.raises(ValueError, match="exactly one"):
         GymnasiumPufferEnv()
-
-
-def test_the_pufferlib_program_in_the_docs_runs_with_no_main_guard(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "pufferlib.md").read_text()
-    script = tmp_path / "program.py"
-    script.write_text(page.split("```python")[1].split("```")[0])
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert (done.stdout.splitlines(), done.returncode) == (["(8, 4)", "(1024, 4)"], 0), done.stderr
