@@ -17,6 +17,7 @@ TESTED_TORCH=torch==2.13.0
 fail() { echo "error: $1" >&2; exit 2; }
 say() { echo "== $1" >&2; }
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
+has() { "$python" -c "import importlib.util as u; assert u.find_spec('$1')" 2>/dev/null; }
 
 find_python() {
     local candidate
@@ -83,7 +84,7 @@ exec 9>build/lock # two first runs at once take turns
 if command -v flock >/dev/null; then flock 9; fi
 touch build/began
 
-if "$python" -c 'import pip' 2>/dev/null; then
+if has pip; then
     "$python" -P src/puffer/ocean/recipe.py || exit 2
 else
     make_venv
@@ -91,11 +92,10 @@ fi
 
 extras=''
 if [[ $cuda ]] || nvidia-smi -L >/dev/null 2>&1; then extras=cuda; fi
+if [[ $test || $extras ]] && ! has torch; then pip_install "$TESTED_TORCH"; fi
 if [[ $test ]]; then
-    "$python" -c 'import torch' 2>/dev/null || pip_install "$TESTED_TORCH"
     CFLAGS="${CFLAGS:-} -Werror" install "test${extras:+,$extras}"
-elif [[ ! .venv/installed -nt pyproject.toml ]] ||
-    { [[ $extras ]] && ! "$python" -c 'import torch, cuda.core' 2>/dev/null; }; then
+elif [[ ! .venv/installed -nt pyproject.toml ]] || { [[ $extras ]] && ! has cuda.core; }; then
     install "$extras"
 else
     PUFFER_BUILD_ENV=$name "$python" setup.py --quiet build_ext --inplace
