@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -107,16 +108,21 @@ def _creator(env: Any) -> Creator:
     return env
 
 
+def import_user_module(module_name: str, what: str) -> ModuleType:
+    """A module that the user named for `what`. It may be in the current folder."""
+    if not {"", os.getcwd()} & set(sys.path):
+        sys.path.append(os.getcwd())  # a console script, unlike `python -m`, leaves it out
+    try:
+        return importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"cannot import the module of {what}: {error}") from None
+
+
 def _from_module(name: str) -> Creator:
     module_name, _, member = name.partition(":")
     if not module_name or module_name.startswith("."):
         raise ValueError(f"unknown env {name!r}; the form is module:callable or module:Id")
-    if not {"", os.getcwd()} & set(sys.path):
-        sys.path.append(os.getcwd())  # a console script, unlike `python -m`, leaves it out
-    try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        raise ValueError(f"cannot import the module of env {name!r}: {error}") from None
+    module = import_user_module(module_name, f"env {name!r}")
     if spec := _registered(member):
         return FromSpec(spec)
     try:

@@ -1,8 +1,5 @@
 """Fits a user's `nn.Module` to the learner. docs/policies.md describes the interface."""
 
-import importlib
-import os
-import sys
 from functools import reduce
 from typing import Any
 
@@ -15,6 +12,7 @@ from puffer.training.spaces import Field
 from puffer.training.torch_learner.cores import Timeline
 from puffer.training.torch_learner.inputs import Inputs, Reader
 from puffer.training.torch_learner.networks import Network
+from puffer.vector.creators import import_user_module
 
 
 class Custom(Network):
@@ -101,9 +99,8 @@ def _imported(name: str) -> Any:
     module_name, _, member = name.partition(":")
     if not module_name or not member or module_name.startswith("."):
         raise ValueError(f"unknown policy {name!r}; the form is my_package:MyModule")
-    if not {"", os.getcwd()} & set(sys.path):
-        sys.path.append(os.getcwd())  # a console script, unlike `python -m`, leaves it out
+    module = import_user_module(module_name, f"policy {name!r}")
     try:
-        return reduce(getattr, member.split("."), importlib.import_module(module_name))
-    except (ModuleNotFoundError, AttributeError) as error:
+        return reduce(getattr, member.split("."), module)
+    except AttributeError as error:
         raise ValueError(f"cannot import the policy {name!r}: {error}") from None
