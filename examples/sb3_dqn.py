@@ -1,4 +1,4 @@
-"""Stable-Baselines3's DQN on Ocean's Acrobot: python examples/sb3_dqn.py [STEPS]"""
+"""Stable-Baselines3's DQN on Ocean's CartPole: python examples/sb3_dqn.py [STEPS]"""
 
 import sys
 
@@ -7,15 +7,17 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import puffer
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 60_000
-envs = puffer.to_sb3(puffer.make("acrobot", num_envs=16))
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 40_000
+envs = puffer.to_sb3(puffer.make("cartpole", num_envs=16))
 model = DQN(
     "MlpPolicy",
     envs,
-    learning_rate=1e-3,
+    learning_rate=2e-3,
+    gamma=0.98,
+    n_steps=4,
     batch_size=128,
     train_freq=1,
-    target_update_interval=400,
+    target_update_interval=640,
     exploration_fraction=0.3,
     seed=0,
     device="cpu",

@@ -30,11 +30,12 @@ def test_ppo_learns_to_outlast_random_play(run):
     assert run("sb3_ppo.py", 8000) > 60
 
 
-@pytest.mark.parametrize(
-    ("name", "steps", "worst"), [("sb3_dqn.py", 1600, -500), ("sb3_sac.py", 240, -3255)]
-)
-def test_off_policy_learners_train_and_finish_episodes(run, name, steps, worst):
-    assert worst <= run(name, steps) < 0
+def test_dqn_trains_and_scores_within_cartpoles_range(run):
+    assert 8 <= run("sb3_dqn.py", 1600) <= 500
+
+
+def test_sac_trains_and_scores_within_pendulums_range(run):
+    assert -3255 <= run("sb3_sac.py", 240) < 0
 
 
 def test_torchrl_collects_episodes_as_long_as_random_play_gives(run):
