@@ -18,7 +18,8 @@ from puffer.training import metrics, run_folder
 def test_the_folder_names_its_versions_and_its_config_repeats_the_run(tmp_path):
     run = train("pendulum", tmp_path / "a", seed=5, eval_episodes=2, env_kwargs={"max_steps": 9})
     about = json.loads((run.folder / "run.json").read_text())
-    assert (about["env"], about["eval_return"]) == ("pendulum", run.eval_return)
+    result = json.loads((run.folder / "result.json").read_text())
+    assert (about["env"], result["eval_return"]) == ("pendulum", run.eval_return)
     versions = about["starts"][0]["versions"]
     assert (versions["puffer"], versions["gymnasium"]) == (
         puffer.__version__,

@@ -208,3 +208,20 @@ def test_kills_and_signals_at_random_moments_change_nothing(tmp_path):
     whole = puffer.train("cartpole", config=folder / "config.toml", out=unbroken, **settings)
     assert_same_tensors(whole.checkpoint, saved)
     assert log(folder, TIMES) == log(unbroken, TIMES)
+
+
+def test_a_second_ctrl_c_does_not_wait_for_a_stuck_update(monkeypatch):
+    def impatient(progress):
+        signal.raise_signal(signal.SIGINT)
+        seen.append(progress.updates)
+        signal.raise_signal(signal.SIGINT)
+        seen.append("ignored")
+
+    seen, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr("puffer.training.callbacks._ECHO_SECONDS", -1)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            train("cartpole", callbacks=impatient)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert seen == [1]

@@ -22,7 +22,7 @@ def names() -> list[str]:
 def find(name: str) -> str | None:
     """The built-in env that `name` means, with or without the prefix `puffer_`."""
     name = name.removeprefix("puffer_")
-    return name if name in names() else None
+    return name if name in os.listdir(ROOT / "ocean") and header(name).is_file() else None
 
 
 def locate(env: Any) -> Path | None:

@@ -67,7 +67,7 @@ class Checkpoint:
         )
 
 
-def write(path: Path, checkpoint: Checkpoint) -> None:
+def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
     """Replace `path` atomically: whatever happens, it holds a whole checkpoint or what it held."""
     policy = checkpoint.policy
     tensors = _prefixed("policy.", policy._weights) | _prefixed("state.", checkpoint.state)
@@ -86,7 +86,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         }
     )
     metadata = {"puffer": description, "checksum": _checksum(description, tensors)}
-    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+    write_atomically(path, safetensors.numpy.save(tensors, metadata), durable)
 
 
 def read(path: Path) -> Checkpoint:

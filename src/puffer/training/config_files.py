@@ -105,7 +105,9 @@ def _written(value: Any) -> Any:
             return value if guess(value) == value and value.isprintable() else repr(value)
         except ValueError:
             return repr(value)
-    return value if type(value) in (bool, int, float) else repr(value)
+    if isinstance(value, float):  # NumPy's too
+        return float(value)
+    return value if type(value) in (bool, int) else repr(value)
 
 
 def _from_pufferlib(sections: Sections, origin: str, env_name: str | None) -> list[str]:

@@ -15,18 +15,18 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 1.0  # a shorter run shows only its summary
 _FRAME_SECONDS = 0.5
-_TRAINING_PER_DRAWING = 150
+_TRAINING_PER_DRAWING = 300
 
 
 class Display:
-    def __init__(self, title: str) -> None:
-        self._title = title
+    """A run that is not `alone` on the terminal prints lines, which start with its title."""
+
+    def __init__(self, title: str, alone: bool = True) -> None:
+        self._title, self._prefix = title, "" if alone else f"{title}: "
         self._view: View | None = None
         self._dashboard: Dashboard | None = None
-        self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") not in (
-            "dumb",
-            "unknown",
-        )
+        can_redraw = sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+        self._redraws = alone and can_redraw
         self._began = time.monotonic()
         self._next = self._began + _QUIET_SECONDS
 
@@ -37,10 +37,10 @@ class Display:
         if time.monotonic() < self._next:
             return
         self._view.measure_speed()
-        if self._is_terminal:
+        if self._redraws:
             pause = max(_FRAME_SECONDS, min(self._draw(self._view) * _TRAINING_PER_DRAWING, 2))
         else:
-            print(_line(self._view), file=sys.stderr, flush=True)
+            print(f"{self._prefix}{_line(self._view)}\n", end="", file=sys.stderr, flush=True)
             pause = min(max((time.monotonic() - self._began) / 10, 1), 60)
         self._next = time.monotonic() + pause
 

@@ -16,7 +16,7 @@ from puffer.training.config import Config
 from puffer.training.files import duplicate, write_atomically
 from puffer.training.loop import Progress
 from puffer.training.resuming import Resume
-from puffer.training.run_folder import ABOUT, BEST, CHECKPOINT, CONFIG, EARLIER, METRICS
+from puffer.training.run_folder import ABOUT, BEST, CHECKPOINT, CONFIG, EARLIER, METRICS, RESULT
 
 # Given the folder, the config and the steps so far, it opens something that takes the log's rows.
 Tracker = Callable[
@@ -24,7 +24,7 @@ Tracker = Callable[
 ]
 
 _VERSIONED = ("puffer", "numpy", "gymnasium", "torch", "pettingzoo", "mujoco", "ale_py", "ray")
-_TRAINING_PER_SAVING = 200  # by the clock, saving takes at most one part in this many
+_TRAINING_PER_SAVING = 400  # by the clock, saving takes at most one part in this many
 
 
 @contextlib.contextmanager
@@ -67,9 +67,9 @@ class Recorder:
         self._best = self._stored_best()
         self._began = time.monotonic()
         self._next_save = self._began + 1
-        self._about = _about(envs.name, folder / ABOUT, start)
         write_atomically(folder / CONFIG, config_files.as_toml(config).encode(), durable=False)
-        self.describe({})
+        self._write_json(ABOUT, _about(envs.name, folder / ABOUT, start))
+        (folder / RESULT).unlink(missing_ok=True)
 
     def __call__(self, progress: Progress) -> None:
         train = self._config.train
@@ -86,11 +86,13 @@ class Recorder:
         self._write_row(progress)
         self._save(progress)
 
-    def describe(self, facts: Mapping[str, Any]) -> None:
-        """Add to run.json."""
-        self._about |= facts
-        text = json.dumps(self._about, indent=2) + "\n"
-        write_atomically(self.folder / ABOUT, text.encode(), durable=False)
+    def conclude(self, end: Progress, eval_return: float | None) -> None:
+        result = {"steps": end.steps, "seconds": end.seconds, "eval_return": eval_return}
+        self._write_json(RESULT, result)
+
+    def _write_json(self, name: str, facts: Mapping[str, Any]) -> None:
+        text = json.dumps(facts, indent=2) + "\n"
+        write_atomically(self.folder / name, text.encode(), durable=False)
 
     def _write_row(self, progress: Progress) -> None:
         if progress.updates > self._logged:
@@ -107,7 +109,8 @@ class Recorder:
         saved = resuming.capture(self._envs, self._config, progress)
         if self._saved and self._config.train.keep_checkpoints and latest.exists():
             self._keep(latest, self._saved.steps)
-        checkpoint.write(latest, saved)
+        # Waiting for the disk would be much of a very short run, and there is little to lose.
+        checkpoint.write(latest, saved, durable=bool(self._saved) or progress.seconds > 0.5)
         self._saved = progress
         if (score := self._score(saved)) > self._best or not (self.folder / BEST).exists():
             duplicate(latest, self.folder / BEST)
@@ -139,7 +142,7 @@ class Recorder:
 
 
 def _about(env: str, path: Path, start: Progress) -> dict[str, Any]:
-    """What run.json says before training: the env, and each time that the run was started."""
+    """What run.json says: the env, and each time that the run was started."""
     try:
         starts = list(json.loads(path.read_bytes())["starts"])
     except (OSError, ValueError, KeyError, TypeError):

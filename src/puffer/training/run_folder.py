@@ -15,6 +15,7 @@ BEST = "best.safetensors"
 EARLIER = "earlier"
 CONFIG = "config.toml"
 ABOUT = "run.json"
+RESULT = "result.json"
 METRICS = "metrics.csv"
 _LOCK = ".lock"
 

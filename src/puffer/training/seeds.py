@@ -16,6 +16,7 @@ from puffer.machine import usable_cores
 from puffer.training import session
 from puffer.training.callbacks import StopOnSignal
 from puffer.training.config import Config
+from puffer.training.display import Display
 from puffer.training.session import Run
 from puffer.vector._sync import follow_parent
 
@@ -98,7 +99,8 @@ def _serve(
             seed = connection.recv()
             try:
                 seeded = config.updated({"train": {"seed": seed}})
-                run = session.run(env, seeded, folder / f"seed-{seed}", **options)
+                display = Display(f"seed {seed}", alone=False)
+                run = session.run(env, seeded, folder / f"seed-{seed}", [display], **options)
                 connection.send(replace(run, policy=None))  # type: ignore[arg-type]
             except (ValueError, TypeError, EnvError, FloatingPointError, OSError) as error:
                 connection.send(error)

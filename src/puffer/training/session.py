@@ -100,8 +100,8 @@ def run(
         policy, final = end.policy(), end.eval_return
         if final is None and train.eval_episodes and signals.received is None:
             final = score(policy)
-        if recorder:
-            recorder.describe({"steps": end.steps, "seconds": end.seconds, "eval_return": final})
+        if recorder and signals.received is None:
+            recorder.conclude(end, final)
     result = Run(
         folder=recorder.folder if recorder else None,
         checkpoint=recorder.folder / run_folder.CHECKPOINT if recorder else None,

@@ -7,8 +7,6 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
-import puffer
-
 OPSET = 18
 _IR_VERSION = 10  # the onnx package's own may be too new for a runtime
 
@@ -64,7 +62,6 @@ class Graph:
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="puffer",
-            producer_version=puffer.__version__,
         )
         helper.set_model_props(model, {"env": env})
         onnx.checker.check_model(model, full_check=True)
