@@ -1,5 +1,5 @@
 // The Lanes layout: tiles of 64 envs with one array for each 4-byte word of State. One loop steps
-// a tile's lanes and vectorises; the few lanes whose episode ended are then walked one by one.
+// a tile's lanes and vectorises; the few whose episode ended are gathered and reset together.
 #pragma once
 
 #include "driver/rules.h"
@@ -62,10 +62,12 @@ static void pf_reset_envs(const pf_world *world, int64_t num_envs, const uint64_
     }
 }
 
-// A byte for each flag. Being 16 bits wide, it makes the compiler step two vectors of lanes side by
-// side, which hides the latency of each one's long chain of arithmetic.
-typedef uint16_t pf_ending;
-enum { PF_TERMINATED = 1, PF_TRUNCATED = 256 };
+// A lane's two flags. The narrower this type, the more vectors of lanes the compiler steps side by
+// side, which hides the latency of each one's long chain of arithmetic: two for 16 bits, and four
+// for 8, which only a small env has the registers for.
+#define PF_IS_SMALL (PF_WORDS <= 4 && PF_OBS_SIZE <= 4)
+typedef __typeof__(__builtin_choose_expr(PF_IS_SMALL, (uint8_t)0, (uint16_t)0)) pf_ending;
+enum { PF_TERMINATED = 1, PF_TRUNCATED = PF_IS_SMALL ? 2 : 256 };
 
 // Observations are transposed a word at a time, unless they are bytes that do not fill whole words.
 typedef __typeof__(__builtin_choose_expr(sizeof(pf_obs) == 1 && PF_OBS_SIZE % 4 == 0, (uint32_t)0,
@@ -127,8 +129,8 @@ ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, con
     }
     uint8_t terminals[PF_BLOCK_ENVS], truncations[PF_BLOCK_ENVS];
     for (int lane = 0; lane < lanes; lane++) {
-        terminals[lane] = (uint8_t)endings[lane];
-        truncations[lane] = (uint8_t)(endings[lane] >> 8);
+        terminals[lane] = endings[lane] & PF_TERMINATED;
+        truncations[lane] = (uint8_t)(endings[lane] / PF_TRUNCATED);
         ended[lane] = terminals[lane] | truncations[lane];
     }
     pf_copy(batch->terminals + first, terminals, lanes);
@@ -164,31 +166,102 @@ static uint64_t pf_undo_held(pf_tile *tile, const pf_tile *before, int lanes, co
     return held;
 }
 
+// Envs whose episode has ended. They wait here so that their resets can share vectors.
+typedef struct {
+    int count;
+    int offsets[2 * PF_BLOCK_ENVS]; // from the first env of the range being stepped
+} pf_queue;
+
+// How many lanes ended cannot be predicted, so this takes 8 at a time, real or not, with no branch.
+ENV_FN void pf_enqueue(pf_queue *queue, int offset, uint64_t lanes) {
+    int *next = queue->offsets + queue->count;
+    queue->count += __builtin_popcountll(lanes);
+    for (; lanes; next += 8) {
+        PF_UNROLLED
+        for (int i = 0; i < 8; i++, lanes &= lanes - 1)
+            next[i] = offset + __builtin_ctzll(lanes | 1ull << 63);
+    }
+}
+
+enum { PF_GROUP = 16 }; // envs that restart together: one vector of the widest kind
+
+// Records the ends of `count` episodes, at most PF_GROUP, and starts the next ones.
+ENV_FN void pf_restart_group(const int *offsets, int count, pf_tile *tiles, const Params *params,
+                             const pf_batch *batch, int64_t first) {
+    _Alignas(64) uint32_t key0[PF_GROUP], key1[PF_GROUP], counter[PF_GROUP];
+    _Alignas(64) uint32_t words[PF_WORDS][PF_GROUP];
+    _Alignas(64) pf_feature features[PF_FEATURES][PF_GROUP];
+    for (int i = 0; i < PF_GROUP; i++) {
+        unsigned offset = offsets[i < count ? i : 0];
+        const Rng *rng = &tiles[offset / PF_BLOCK_ENVS].streams[offset % PF_BLOCK_ENVS].rng;
+        key0[i] = rng->key0, key1[i] = rng->key1, counter[i] = rng->counter;
+    }
+#pragma GCC unroll 1 // unrolled first, it would not vectorise
+    for (int i = 0; i < PF_GROUP; i++) {
+        State state;
+        pf_feature obs[PF_FEATURES];
+        Rng rng = {key0[i], key1[i], counter[i]};
+        PF_UNROLLED
+        for (int word = 0; word < PF_WORDS; word++) pf_fill((uint8_t *)&state + 4 * word, 0, 4);
+        reset(&state, params, &rng);
+        key1[i] = rng.key1, counter[i] = rng.counter;
+        PF_UNROLLED
+        for (int word = 0; word < PF_WORDS; word++)
+            pf_copy(&words[word][i], (const uint8_t *)&state + 4 * word, 4);
+        pf_observe(&state, params, 0, obs, 0);
+        PF_UNROLLED
+        for (int j = 0; j < PF_FEATURES; j++) features[j][i] = obs[j];
+    }
+    for (int i = 0; i < count; i++) {
+        unsigned offset = offsets[i], lane = offset % PF_BLOCK_ENVS;
+        pf_tile *tile = &tiles[offset / PF_BLOCK_ENVS];
+        int64_t env = first + offset;
+        pf_feature *row = (pf_feature *)batch->observations + env * PF_FEATURES;
+        pf_copy((pf_feature *)batch->final_observations + env * PF_FEATURES, row,
+                PF_FEATURES * sizeof(pf_feature));
+        batch->episode_returns[env] = tile->returns[lane];
+        batch->episode_lengths[env] = tile->steps[lane];
+        tile->steps[lane] = 0;
+        tile->returns[lane] = 0.0f;
+        tile->streams[lane] = (pf_stream){{key0[i], key1[i], counter[i]}, .restarted_itself = 1};
+        PF_UNROLLED
+        for (int word = 0; word < PF_WORDS; word++) tile->words[word][lane] = words[word][i];
+        PF_UNROLLED
+        for (int j = 0; j < PF_FEATURES; j++) row[j] = features[j][i];
+#ifdef ENV_HAS_LEGAL
+        State state;
+        pf_load_lane(&state, tile, lane);
+        pf_legal(&state, params, 0, batch, env);
+#endif
+    }
+}
+
 // `first` is a multiple of 64. The copies keep stores to byte arrays from aliasing the originals.
 static void pf_step_envs(const pf_world *world, int64_t first, int64_t last, const uint8_t *hold) {
     const pf_batch batch = world->batch;
     const Params params = *(const Params *)world->params;
-    pf_tile *tile = (pf_tile *)world->state + first / PF_BLOCK_ENVS;
-    for (; first < last; first += PF_BLOCK_ENVS, tile++) {
-        pf_tile before;
-        if (hold) before = *tile;
-        int lanes = last - first < PF_BLOCK_ENVS ? (int)(last - first) : PF_BLOCK_ENVS;
-        uint64_t ended = lanes == PF_BLOCK_ENVS
-                             ? pf_step_tile(tile, PF_BLOCK_ENVS, &params, &batch, first)
-                             : pf_step_tile(tile, lanes, &params, &batch, first);
-        if (hold)
-            ended &= ~pf_undo_held(tile, &before, lanes, (const Params *)world->params,
-                                   &world->batch, first, hold);
-
-        for (; ended; ended &= ended - 1) {
-            int lane = __builtin_ctzll(ended);
-            int64_t env = first + lane;
-            pf_copy((pf_obs *)batch.final_observations + env * PF_OBS_SIZE,
-                    (pf_obs *)batch.observations + env * PF_OBS_SIZE, PF_OBS_SIZE * sizeof(pf_obs));
-            batch.episode_returns[env] = tile->returns[lane];
-            batch.episode_lengths[env] = tile->steps[lane];
-            tile->streams[lane].restarted_itself = 1;
-            pf_restart_lane(tile, lane, &params, &batch, env);
+    pf_queue queue;
+    while (first < last) {
+        pf_tile *tiles = (pf_tile *)world->state + first / PF_BLOCK_ENVS, *tile = tiles;
+        int64_t env = first;
+        // A run of tiles that the queue has room for, and that stays in the nearest cache.
+        for (queue.count = 0; env < last && queue.count < PF_BLOCK_ENVS - 8 && tile < tiles + 16;
+             env += PF_BLOCK_ENVS, tile++) {
+            pf_tile before;
+            if (hold) before = *tile;
+            int lanes = last - env < PF_BLOCK_ENVS ? (int)(last - env) : PF_BLOCK_ENVS;
+            uint64_t ended = lanes == PF_BLOCK_ENVS
+                                 ? pf_step_tile(tile, PF_BLOCK_ENVS, &params, &batch, env)
+                                 : pf_step_tile(tile, lanes, &params, &batch, env);
+            if (hold)
+                ended &= ~pf_undo_held(tile, &before, lanes, (const Params *)world->params,
+                                       &world->batch, env, hold);
+            pf_enqueue(&queue, (int)(env - first), ended);
         }
+        for (int done = 0; done < queue.count; done += PF_GROUP) {
+            int count = queue.count - done < PF_GROUP ? queue.count - done : PF_GROUP;
+            pf_restart_group(queue.offsets + done, count, tiles, &params, &batch, first);
+        }
+        first = env;
     }
 }

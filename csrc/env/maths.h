@@ -48,14 +48,22 @@ ENV_FN float pf_wrap_angle(float x) {
     return pf_less_quarter_turns(x, 4.0f * pf_round(x * (0.5f / PF_PI)));
 }
 
-// sin(x + shift * pi/2), within 2e-7 for |x| < 10,000, from Taylor series on [-pi/4, pi/4].
+// Taylor series, for angles known to be within pi/4 of zero. They spare pf_sin's range reduction.
+ENV_FN float pf_small_sin(float x) {
+    float x2 = x * x, tail = 1.0f / 120 + x2 * (-1.0f / 5040 + x2 * (1.0f / 362880));
+    return x + x * x2 * (-1.0f / 6 + x2 * tail);
+}
+
+ENV_FN float pf_small_cos(float x) {
+    float x2 = x * x, tail = 1.0f / 24 + x2 * (-1.0f / 720 + x2 * (1.0f / 40320));
+    return 1.0f + x2 * (-0.5f + x2 * tail);
+}
+
+// sin(x + shift * pi/2), within 2e-7 for |x| < 10,000.
 ENV_FN float pf_shifted_sin(float x, uint32_t shift) {
     float rounded = x * (2.0f / PF_PI) + PF_ROUNDER;
-    float r = pf_less_quarter_turns(x, rounded - PF_ROUNDER), r2 = r * r;
-    float sine_tail = 1.0f / 120 + r2 * (-1.0f / 5040 + r2 * (1.0f / 362880));
-    float cosine_tail = 1.0f / 24 + r2 * (-1.0f / 720 + r2 * (1.0f / 40320));
-    float sine = r + r * r2 * (-1.0f / 6 + r2 * sine_tail);
-    float cosine = 1.0f + r2 * (-0.5f + r2 * cosine_tail);
+    float rest = pf_less_quarter_turns(x, rounded - PF_ROUNDER);
+    float sine = pf_small_sin(rest), cosine = pf_small_cos(rest);
     uint32_t quadrant = pf_bits(rounded) + shift;
     return pf_from_bits(pf_bits(quadrant & 1 ? cosine : sine) ^ (quadrant & 2) << 30);
 }

@@ -36,7 +36,7 @@ ENV_FN Outcome step(State *cart, const Params *params, int action, Rng *rng) {
     float per_mass = 1.0f / (params->cart_mass + params->pole_mass);
     float pole_share = params->pole_mass * per_mass;
     float lever = pole_share * params->half_length;
-    float sine = pf_sin(cart->angle), cosine = pf_cos(cart->angle);
+    float sine = pf_small_sin(cart->angle), cosine = pf_small_cos(cart->angle); // it has not fallen
 
     float push = params->force * per_mass;
     float drive = (action == 1 ? push : -push) + lever * pf_square(cart->spin) * sine;

@@ -112,6 +112,14 @@ def test_any_number_of_envs_gives_each_the_same_bytes(name):
         compare(first, second, 12, f"between {counts[0]} envs and {fewer}")
 
 
+@pytest.mark.parametrize("max_steps", [1, 2, 15, 500])
+def test_lanes_restart_as_records_do_when_few_or_all_end_at_once(max_steps):
+    subject = fixtures.subject("cartpole")
+    settings = {"num_envs": 2500, "max_steps": max_steps}
+    plain = subject.make(subject.reference, **settings)
+    compare(subject.make(**settings), plain, 40, "between Lanes and Records")
+
+
 @each_env
 def test_too_many_envs_are_refused_with_the_bytes_needed(name):
     with pytest.raises(ValueError, match=r"would need [\d,]+ bytes"):

@@ -52,6 +52,12 @@ def test_sine_and_cosine_are_within_their_stated_error(probe, name):
     assert np.abs(ours).max() == 1
 
 
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_the_small_angle_forms_agree_up_to_an_eighth_of_a_turn(probe, name):
+    small = ANGLES[np.abs(ANGLES) < 0.785]
+    np.testing.assert_array_equal(apply(probe, f"small_{name}", small), apply(probe, name, small))
+
+
 def test_a_wrapped_angle_is_the_same_angle_near_zero(probe):
     wrapped = apply(probe, "wrap_angle", ANGLES).astype(float)
     assert np.abs(np.exp(1j * wrapped) - np.exp(1j * ANGLES.astype(float))).max() < 1e-6

@@ -7,6 +7,8 @@
     }
 MAP(sin)
 MAP(cos)
+MAP(small_sin)
+MAP(small_cos)
 MAP(wrap_angle)
 MAP(round)
 MAP(sqrt)
