@@ -110,6 +110,7 @@ class VecConfig:
     batch_size: int | None = _setting(None, "envs to act on while the others step", int, low=1)
     timeout: float | None = _setting(None, "seconds allowed for a step", float, low=0)
     on_failure: str = _setting("raise", "when a worker dies", choices=("raise", "restart"))
+    address: str | None = _setting(None, "a Ray cluster: host:port, auto or local", str)
     max_agents: int | None = _setting(None, "slots for an open-ended PettingZoo env", int, low=1)
 
 

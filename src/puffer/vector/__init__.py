@@ -2,7 +2,8 @@
 
 from puffer.vector.factory import make
 from puffer.vector.multiprocessing import Multiprocessing
+from puffer.vector.ray import Ray
 from puffer.vector.serial import Serial
 from puffer.vector.tune import autotune
 
-__all__ = ["Multiprocessing", "Serial", "autotune", "make"]
+__all__ = ["Multiprocessing", "Ray", "Serial", "autotune", "make"]

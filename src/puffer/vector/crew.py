@@ -194,15 +194,19 @@ class Crew:
 
     def _build(self, workers: list[Worker], seeds: np.ndarray) -> list[Any]:
         """Give each of `workers` a new process with new envs, and return each part's structure."""
-        requests, has_core = {}, len(self.workers) <= usable_cores()
+        requests = {}
         for worker in workers:
-            worker.process = Process(len(worker.parts), self._mailbox, self._slab_fd, has_core)
+            worker.process = self._spawn(worker)
             for part, line in zip(worker.parts, worker.process.lines, strict=True):
                 part.line = line
             cuts = [part.envs for part in worker.parts]
             own_seeds = seeds[worker.envs.start : worker.envs.stop]
             requests[worker] = wire.pack_command((self._registry, worker.recipe, cuts, own_seeds))
         return [structure for reply in self._ask(wire.BUILD, requests) for structure in reply]
+
+    def _spawn(self, worker: Worker) -> Process:
+        has_core = len(self.workers) <= usable_cores()
+        return Process(len(worker.parts), self._mailbox, self._slab_fd, has_core)
 
     def _attach(self, workers: list[Worker]) -> None:
         self._ask(wire.ATTACH, dict.fromkeys(workers, wire.pack_command((len(self.batch.envs),))))

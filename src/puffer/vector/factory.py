@@ -15,6 +15,7 @@ from puffer.vector.auto import choose_workers
 from puffer.vector.creators import resolve
 from puffer.vector.multiprocessing import Multiprocessing
 from puffer.vector.preprocessing import preprocessed
+from puffer.vector.ray import Ray
 from puffer.vector.serial import Serial
 from puffer.vector.turns import checked_batch_size
 
@@ -22,6 +23,7 @@ _BACKENDS: dict[str, type[VecEnv] | None] = {
     "auto": None,
     "serial": Serial,
     "multiprocessing": Multiprocessing,
+    "ray": Ray,
 }
 
 
@@ -46,6 +48,8 @@ def make(
     action_masks: bool | None = None,
     device: Any = None,
     preprocess: str | None = None,
+    address: str | None = None,
+    resources: Mapping[str, float] | None = None,
 ) -> VecEnv:
     """Make `num_envs` envs that step together.
 
@@ -78,9 +82,16 @@ def make(
         action_masks: Whether the env gives action masks. By default this is found out.
         device: "cuda" or "cuda:N" runs an Ocean env on that GPU, with torch tensors for arrays.
         preprocess: "atari" gives an Atari id its standard wrappers: 4 stacked 84 x 84 grey frames.
+        address: For "ray": a cluster's "host:port", "auto" for the one that this machine is part
+            of, or "local" to start one. By default, the one that `ray.init` has connected to.
+        resources: For "ray": what each actor reserves, such as {"CPU": 2, "GPU": 0.5}.
     """
     chosen = _backend_class(backend)
+    if chosen is not Ray:
+        _refuse('it is for backend="ray"', address=address, resources=resources)
     for_workers = _given(
+        address=address,
+        resources=resources,
         num_workers=num_workers,
         first_ready=first_ready or None,
         timeout=timeout,
@@ -146,6 +157,8 @@ def _start(
         _refuse('it needs workers, and backend="serial" has none', **for_workers)
         if workers > 1:  # the results are the same, so this is no reason to stop
             warnings.warn(f'num_workers={workers} is unused by backend="serial"', stacklevel=3)
+    elif backend is Ray:
+        return Ray(name, creators, **settings, **for_workers)
     elif backend is Multiprocessing or for_workers:
         return Multiprocessing(name, creators, **settings, **for_workers)
     elif workers := choose_workers(creators, settings["options"]):

@@ -18,7 +18,7 @@ from puffer.vector.crew import Crew, Part
 from puffer.vector.restart import RestartingCrew
 from puffer.vector.turns import TurnTaking, checked_batch_size
 
-_CREWS = {"raise": Crew, "restart": RestartingCrew}
+_ON_FAILURE = ("raise", "restart")
 
 
 class Multiprocessing(TurnTaking):
@@ -44,8 +44,8 @@ class Multiprocessing(TurnTaking):
         count = len(creators)
         wanted = usable_cores() if num_workers is None else checked_int("num_workers", num_workers)
         self.num_workers = min(wanted, count)
-        if not isinstance(on_failure, str) or on_failure not in _CREWS:
-            hint = suggestion(str(on_failure), _CREWS)
+        if not isinstance(on_failure, str) or on_failure not in _ON_FAILURE:
+            hint = suggestion(str(on_failure), _ON_FAILURE)
             raise ValueError(f"unknown on_failure {on_failure!r}; {hint}")
         batch_size = checked_batch_size(batch_size, count)
         cell = math.gcd(count, batch_size)
@@ -53,7 +53,7 @@ class Multiprocessing(TurnTaking):
         if self._first_ready and count % self.num_workers == 0:
             cell = math.gcd(cell, count // self.num_workers)  # so that any workers make a batch
         seeds = env_seeds(fresh_seed() if seed is None else seed, count, self._seed_bits)
-        self._crew = crew = _CREWS[on_failure](
+        self._crew = crew = self._crew_class(on_failure == "restart")(
             creators, options, seeds, self.num_workers, cell, _checked_timeout(timeout)
         )
         self._finalizer = weakref.finalize(self, crew.close)
@@ -82,6 +82,9 @@ class Multiprocessing(TurnTaking):
 
     def render(self, index: int = 0) -> np.ndarray:
         return self._crew.method("render", self._open_indices([index]), (), {})[0]
+
+    def _crew_class(self, restarts: bool) -> type[Crew]:
+        return RestartingCrew if restarts else Crew
 
     def _reset_envs(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None
