@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from puffer.cli import settings
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
 from puffer.training.config import Config
+from puffer.training.ranks import Ranks
 from puffer.training.text import count, duration, figure, printable
 from puffer.training.values import Rule
 
@@ -80,17 +81,20 @@ def run(arguments: argparse.Namespace) -> int | None:
         "module": arguments.policy,
         "trackers": trackers.chosen(arguments.tensorboard, arguments.wandb),
     }
+    ranks = Ranks.current()
     if arguments.seeds is not None:
+        ranks.require_alone("--seeds")
         return _run_seeds(arguments, config, options)
     signal = None
     try:
         with stdout_reserved(arguments.json), Display(env) as display:
-            result = session.run(env, config, arguments.out, [display], resume=resume, **options)
+            shown = [] if ranks.rank else [display]
+            result = session.run(env, config, arguments.out, shown, resume=resume, **options)
     except session.Interrupted as interrupted:
         result, signal = interrupted.run, interrupted.signal
-    if arguments.json:
+    if ranks.rank == 0 and arguments.json:
         print_json(_as_json(result))
-    else:
+    elif ranks.rank == 0:
         print(_summary(env, arguments.policy, result, finished=signal is None))
     return signal and 128 + signal
 

@@ -12,6 +12,7 @@ from puffer.training.config_files import tuned
 from puffer.training.extras import require_extra
 from puffer.training.learner import Learner
 from puffer.training.native import NativeLearner
+from puffer.training.ranks import Ranks
 from puffer.training.spaces import PolicySpaces
 
 
@@ -77,6 +78,8 @@ def _torch_device(config: Config, module: Any) -> str | None:
 def _beyond_native(config: Config, module: Any) -> str | None:
     """Something asked for that only the torch learner can do."""
     train, policy = config.train, config.policy
+    if Ranks.current().size > 1:
+        return "several ranks"
     if module is not None:
         return "a module of your own"
     for name, value, native in [

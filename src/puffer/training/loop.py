@@ -11,6 +11,7 @@ from puffer.errors import EnvError
 from puffer.training.config import TrainConfig
 from puffer.training.learner import Learner, Losses, Rates, Rollout
 from puffer.training.policy import Policy
+from puffer.training.ranks import Ranks
 from puffer.training.stacking import on_single_frames
 
 RECENT_EPISODES = 100
@@ -98,7 +99,7 @@ def run(
     callbacks: Sequence[Callback],
     evaluator: Evaluator | None = None,
 ) -> Progress:
-    learner, idle = progress._learner, 0
+    learner, ranks, idle = progress._learner, Ranks.current(), 0
     while progress.steps < progress.total_steps:
         began = time.perf_counter()
         rollout = learner.collect()
@@ -111,7 +112,7 @@ def run(
         if evaluator and (score := evaluator(progress)) is not None:
             progress = replace(progress, eval_return=score)
         answers = [callback(progress) for callback in callbacks]
-        if any(answer is True or answer is np.True_ for answer in answers):
+        if any(ranks.gather(any(answer is True or answer is np.True_ for answer in answers))):
             break
         idle = 0 if rollout.steps else idle + 1
         if idle == _MOST_IDLE_ROLLOUTS:

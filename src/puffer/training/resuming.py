@@ -13,6 +13,7 @@ from puffer.training.checkpoint import Checkpoint
 from puffer.training.config import Config
 from puffer.training.learner import Learner
 from puffer.training.loop import Progress
+from puffer.training.ranks import Ranks
 from puffer.training.stacking import on_stacks
 from puffer.training.text import note
 
@@ -20,7 +21,7 @@ from puffer.training.text import note
 def capture(envs: VecEnv, config: Config, progress: Progress) -> Checkpoint:
     numbers = {name: getattr(progress, name) for name in checkpoint.PROGRESS}
     numbers |= {name: None for name, value in numbers.items() if not math.isfinite(value or 0)}
-    snapshot = envs.snapshot() if hasattr(envs, "snapshot") else None
+    snapshot = envs.snapshot() if hasattr(envs, "snapshot") and Ranks.current().size == 1 else None
     state = progress._learner.state()
     return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot)
 
@@ -56,14 +57,16 @@ class Resume:
         on_stacks(saved.policy)._spaces.require_match(envs)
         if saved.progress["steps"] >= config.train.total_timesteps:
             note("the run has all its steps; raise train.total_timesteps to train it further")
-        if saved.snapshot is not None:
+        if saved.snapshot is not None and Ranks.current().size == 1:
             return config
         seed = (config.train.seed + (saved.progress["updates"] << 32)) % 2**63
         return replace(config, train=replace(config.train, seed=seed))  # not the first starts again
 
     def restore(self, envs: Any, learner: Learner, config: Config) -> Progress:
         saved, obstacle = self.saved, None
-        if saved.snapshot is None or not hasattr(envs, "snapshot"):
+        if Ranks.current().size > 1:
+            obstacle = "the envs are shared among ranks"
+        elif saved.snapshot is None or not hasattr(envs, "snapshot"):
             obstacle = f"{envs.name} cannot save its state"
         else:
             try:

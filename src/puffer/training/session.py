@@ -14,9 +14,11 @@ from puffer.ocean.common import OceanBase
 from puffer.training import choice, evaluation, loop, run_folder
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
 from puffer.training.config import Config, VecConfig
+from puffer.training.extras import require_extra
 from puffer.training.learner import Learner
 from puffer.training.loop import Callback, Progress
 from puffer.training.policy import Policy
+from puffer.training.ranks import Ranks
 from puffer.training.recorder import Tracker, recording
 from puffer.training.resuming import Resume
 from puffer.training.stacking import stacked_envs
@@ -67,6 +69,13 @@ def run(
     """Train on made envs, or on whatever `make` takes. With `out=False`, nothing is written."""
     made = isinstance(env, VecEnv)
     arguments = _make_arguments(config) | dict(make_args or {})
+    ranks = Ranks.current()
+    if ranks.size > 1:
+        require_extra("torch", "torch")
+        ranks.join()
+        out = False if ranks.rank else out
+        if not made:
+            env, arguments = _own_envs(ranks, env, arguments)
     with contextlib.ExitStack() as stack:
         placed = {} if made else choice.env_arguments(env, config, module)
         envs = env if made else stack.enter_context(make(env, **arguments, **placed))
@@ -161,6 +170,17 @@ def _make_arguments(config: Config) -> dict[str, Any]:
     }
 
 
+def _own_envs(ranks: Ranks, env: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """What `make` needs for this rank's share of the run's envs."""
+    own = dict(arguments)
+    for name in ("num_envs", "batch_size"):
+        if own.get(name) is not None:
+            own[name] = ranks.share(own[name], f"vec.{name}")
+    if isinstance(own["env_kwargs"], list | tuple):
+        own["env_kwargs"] = ranks.own(own["env_kwargs"])
+    return ranks.own(env) if isinstance(env, list | tuple) else env, own
+
+
 def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Config:
     """The settings with each automatic choice filled in, as a checkpoint records them."""
     chosen = replace(
@@ -171,7 +191,10 @@ def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Confi
     else:
         params = {} if made else {k: v for k, v in config.env.items() if _is_json(v)}
     return replace(
-        config, train=chosen, vec=replace(config.vec, num_envs=envs.num_envs), env=params
+        config,
+        train=chosen,
+        vec=replace(config.vec, num_envs=envs.num_envs * Ranks.current().size),
+        env=params,
     )
 
 

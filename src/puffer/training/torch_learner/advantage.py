@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from puffer.training.config import TrainConfig
+from puffer.training.ranks import Ranks
 from puffer.training.torch_learner.rollout import Buffers
 
 # How a sample ends. Only the middle two are trained on.
@@ -24,6 +25,7 @@ TOTALS = (
 class Advantages:
     def __init__(self, buffers: Buffers, train: TrainConfig) -> None:
         self._buffers, self._gamma, self._lambda = buffers, train.gamma, train.gae_lambda
+        self.ranks = Ranks.current()
         reward = buffers.data["reward"]
         self.counts = torch.zeros_like(reward)  # 1 for a sample to train on, otherwise 0
         self.advantage = torch.zeros_like(reward)  # standardised
@@ -82,6 +84,7 @@ class Advantages:
 
         both = torch.stack([advantage, self.target]).double().flatten(1)
         sums = torch.cat([both.sum(1), both.square_().sum(1), counts.sum(dtype=both.dtype)[None]])
+        self.ranks.add_up(sums)
         means, squares = (sums[:4] / sums[4].clamp(min=1)).chunk(2)
         torch.clamp(squares - means.square(), min=0, out=self.variances)
         scale = 1 / (self.variances[0].sqrt() + 1e-8)

@@ -21,7 +21,7 @@ _TO_RECORD = ("rewards", "terminals", "truncations", "episode_returns", "episode
 class DeviceCollector:
     """For envs whose arrays are tensors, and whose step only queues kernels."""
 
-    def __init__(self, envs: Any, buffers: Buffers, seed: int) -> None:
+    def __init__(self, envs: Any, buffers: Buffers, seed: Any) -> None:
         self._envs, self._buffers = envs, buffers
         self._play = gpu.Graphed("the rollout", self._steps, buffers.device)
         envs.reset(seed)
@@ -55,7 +55,7 @@ class HostCollector:
     buffers that never move, and its place is a pair of index tensors.
     """
 
-    def __init__(self, envs: VecEnv, buffers: Buffers, seed: int) -> None:
+    def __init__(self, envs: VecEnv, buffers: Buffers, seed: Any) -> None:
         self._envs, self._buffers, self._meter = envs, buffers, Meter(envs)
         device, batch = buffers.device, envs._batch
         self._slab = {

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from puffer.base import VecEnv
 from puffer.machine import usable_cores
+from puffer.seeding import env_seeds
 from puffer.training import mlp
 from puffer.training.architecture import is_mlp
 from puffer.training.config import Config
@@ -18,6 +20,7 @@ from puffer.training.learner import Losses, Rates, Rollout, diverged, not_finite
 from puffer.training.mlp import Tensors
 from puffer.training.normalizer import Normalizer, ReturnScale
 from puffer.training.policy import Policy
+from puffer.training.ranks import Ranks
 from puffer.training.spaces import PolicySpaces
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.advantage import TOTALS, Advantages
@@ -38,15 +41,20 @@ class TorchLearner:
     name = "torch"
 
     def __init__(self, envs: VecEnv, config: Config, where: Any, module: Any = None) -> None:
-        train, device = config.train, torch.device(where)
+        self._ranks = ranks = Ranks.current()
+        minibatch_size = -(-config.train.minibatch_size // ranks.size)
+        train, device = replace(config.train, minibatch_size=minibatch_size), torch.device(where)
         self.device = device.type
         self._envs, self._config, self._module = envs, config, module
         self._spaces = spaces = PolicySpaces.of(envs)
         self._reader = reader = Reader(spaces, config.policy.encoder, device)
         self._network = network = self._initial_network(device)
+        for tensor in network.state_dict().values():  # a user's module may ignore the seed
+            ranks.copy_first(tensor)
         self._optimizer = Optimizer(network, train)
         work = self._optimizer.weights.numel() * train.minibatch_size * (device.type == "cpu")
-        self.threads = train.threads or max(1, min(usable_cores(), work // _WORK_A_THREAD))
+        cores = usable_cores() // ranks.on_this_machine
+        self.threads = train.threads or max(1, min(cores, work // _WORK_A_THREAD))
         distribution = Distribution(spaces, network.log_std)
         self._buffers = buffers = Buffers(reader, network, distribution, train, envs.num_agents)
         self._advantages = Advantages(buffers, train)
@@ -56,32 +64,38 @@ class TorchLearner:
         self._generator = torch.Generator(device if device.type == "cuda" else "cpu")
         self._return_scale = ReturnScale()
         self._rollouts = 0  # begun so far; with the seed, this keys all randomness
-        self._totals = dict.fromkeys(TOTALS, 0.0)
+        self._totals = dict.fromkeys(TOTALS, 0.0)  # over every rank
+        self._sequences = [0] * ranks.size  # that each has to train on
 
         on_device = isinstance(envs.observations, Tensor)
-        self._collector = (DeviceCollector if on_device else HostCollector)(
-            envs, buffers, train.seed
-        )
+        seeds: Any = train.seed
+        if ranks.size > 1:
+            seeds = ranks.own(env_seeds(seeds, envs.num_envs * ranks.size, envs._seed_bits))
+        self._collector = (DeviceCollector if on_device else HostCollector)(envs, buffers, seeds)
         self._normalizer: Normalizer | None = None
         if train.normalize_observations:
             first = self._collector.pending()
             features = gpu.fetch(reader.decode(first.observations)["features"])
-            self._set_normalizer(Normalizer.guess(features[gpu.fetch(first.masks)]))
+            features = np.concatenate(ranks.gather(features[gpu.fetch(first.masks)]))
+            self._set_normalizer(Normalizer.guess(features))
 
     def collect(self) -> Rollout:
         self._rollouts += 1
         key = np.random.SeedSequence([self._config.train.seed, self._rollouts])
-        self._generator.manual_seed(key.generate_state(1, np.uint64).item())
+        self._generator.manual_seed(key.generate_state(self._ranks.rank + 1, np.uint64)[-1].item())
         with self._working():
             self._begin()
             self._buffers.distribution.fill_noise(self._buffers.noise, self._generator)
             measures = self._collector.play()
             self._settle()
-        values = gpu.fetch(self._advantages.totals).tolist()
-        self._totals = totals = dict(zip(TOTALS, values, strict=True))
+        values = self._ranks.gather(gpu.fetch(self._advantages.totals).tolist())
+        by_rank = dict(zip(TOTALS, zip(*values, strict=True), strict=True))
         for what in ("observation", "reward"):
-            if row := int(totals[f"bad_{what}"]):
-                raise not_finite(self._envs, what, row - 1)
+            for rank, row in enumerate(by_rank[f"bad_{what}"]):
+                if row:
+                    raise not_finite(self._envs, what, rank * self._envs.num_agents + int(row) - 1)
+        self._totals = totals = {name: sum(each) for name, each in by_rank.items()}
+        self._sequences = [int(count) for count in by_rank["sequences"]]
         steps, episodes = int(totals["steps"]), int(totals["episodes"])
         return Rollout(steps, episodes, totals["returns"], totals["lengths"], *measures)
 
@@ -94,13 +108,17 @@ class TorchLearner:
         with self._working():
             self._advantages.reward_scale.fill_(reward_scale)
             self._optimizer.norms.zero_()
-            self._ppo.update(rates, int(totals["sequences"]), self._generator)
+            own, most = self._sequences[self._ranks.rank], max(self._sequences)
+            self._ppo.update(rates, own, most, self._generator)
+        self._ranks.add_up(self._ppo.losses)
         report = [self._ppo.losses, self._advantages.variances, self._optimizer.norms[None]]
         *losses, samples, unexplained, variance, norms = gpu.fetch(torch.cat(report)).tolist()
         if not math.isfinite(norms):
             raise diverged()
         if self._normalizer:
-            sums = gpu.fetch(self._buffers.feature_sums)
+            shared = self._buffers.feature_sums.clone()
+            self._ranks.add_up(shared)
+            sums = gpu.fetch(shared)
             self._set_normalizer(self._normalizer.including(totals["steps"], *sums))
         means = [loss / max(samples, 1) for loss in losses]
         return Losses(*means, 1 - unexplained / variance if variance > 0 else 0.0)  # type: ignore[call-arg]

@@ -1,6 +1,7 @@
 """PPO's update: epochs of minibatches of whole sequences, which for an MLP are single samples."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -45,24 +46,35 @@ class Ppo:
         arrays = {name: buffers.data[name] for name in needed if name in buffers.data}
         arrays |= {name: getattr(advantages, name) for name in ("counts", "advantage", "target")}
         self._samples = {name: array.flatten(0, 1) for name, array in arrays.items()}
-        self._estimate = gpu.Graphed("the advantages", advantages.estimate, device)
-        self._step = gpu.Graphed("the update", self._train_minibatch, device)
+        self._ranks = advantages.ranks
+        self._estimate: Callable[[], None] = advantages.estimate
+        self._step: Callable[[], None] = self._train_minibatch_together
+        if self._ranks.size == 1:  # messages between ranks stay out of graphs
+            self._estimate = gpu.Graphed("the advantages", advantages.estimate, device)
+            self._step = gpu.Graphed("the update", self._train_minibatch, device)
+        else:
+            self._own_gradient = gpu.Graphed("the gradient", self._differentiate, device)
+            self._descend = gpu.Graphed("the optimizer's step", optimizer.step, device)
 
-    def update(self, rates: Rates, useful: int, generator: torch.Generator) -> None:
-        """`useful` is how many sequences hold a sample to train on."""
+    def update(self, rates: Rates, useful: int, most: int, generator: torch.Generator) -> None:
+        """`useful` is how many sequences hold a sample to train on; `most`, on the fullest rank."""
         buffers, device = self._buffers, self._buffers.device
         self._optimizer.learning_rate.fill_(rates.learning_rate)
         self._clip.fill_(rates.clip_coef)
         self._ent_coef.fill_(rates.ent_coef)
         self.losses.zero_()
         self._estimate()
+        count = math.ceil(most / self._width)
         if useful == 0:
+            for _ in range(count * self._train.update_epochs):
+                self._optimizer.gradient.zero_()
+                self._descend_together(self.losses.new_zeros(1))
+            self._optimizer.flush_subnormals()
             return
         found = torch.nonzero_static(self._advantages.useful, size=useful)
         firsts = found[:, 0] * (buffers.length * buffers.rows) + found[:, 1]
 
         # Equal minibatches, each padded to the one width that a graph can have.
-        count = math.ceil(useful / self._width)
         edges = torch.arange(count + 1, device=device)[:, None] * useful // count
         places = edges[:-1] + torch.arange(self._width, device=device)
         present = (places < edges[1:]).long()
@@ -77,6 +89,19 @@ class Ppo:
     def _train_minibatch(self) -> None:
         self._differentiate()
         self._optimizer.step()
+
+    def _train_minibatch_together(self) -> None:
+        before = self.losses[-1:].clone()
+        self._own_gradient()
+        self._descend_together(self.losses[-1:] - before)
+
+    def _descend_together(self, samples: Tensor) -> None:
+        """Step by the mean gradient over all ranks' samples, of which this rank had `samples`."""
+        gradient, samples = self._optimizer.gradient, samples.float()
+        sums = torch.cat([gradient * samples, samples])
+        self._ranks.add_up(sums)
+        torch.div(sums[:-1], sums[-1], out=gradient)
+        self._descend()
 
     def _differentiate(self) -> None:
         """Leave in the optimizer the gradient of the minibatch's mean of
@@ -96,7 +121,7 @@ class Ppo:
         clipped = change.abs() > self._clip
         error = values - old["target"]
 
-        share = counts / counts.sum()
+        share = counts / counts.sum().clamp_(min=1)
         pull = torch.where(clipped & (held > free), 0.0, free).mul_(share)
         slopes, log_std_slope, entropy = odds.differentiate(pull, share * self._ent_coef)
         roots = [(outputs, slopes), (values, (error * share).mul_(self._train.vf_coef))]

@@ -1,0 +1,86 @@
+"""Runs whose results must not depend on how many ranks share them. As a script, it is one rank."""
+
+import json
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from scripted_envs import Scripted, random_script
+
+import puffer
+from puffer.cli import main
+from puffer.training.ranks import Ranks
+from puffer.training.torch_learner.distribution import Distribution
+
+# One minibatch holds the whole rollout, so that the order of shuffling cannot matter.
+SETTINGS = {"learner": "torch", "horizon": 16, "minibatch_size": 4096, "update_epochs": 2}
+SETTINGS |= {"eval_episodes": 0, "hidden_size": 16, "learning_rate": 0.01, "out": False}
+
+
+def scripted(live):
+    """This rank's rows of a script in which each half of the rows acts with its own chance."""
+    script = random_script(200, 8, choices=(3,), live=np.repeat(live, 4))
+    for name, array in vars(script).items():
+        if isinstance(array, np.ndarray):
+            setattr(script, name, array[:, Ranks.current().own(range(8))])
+    return Scripted(script)
+
+
+def joined_noise(self, noise, generator, real=Distribution.fill_noise):
+    """This rank's rows of the noise that a lone process would have."""
+    ranks = Ranks.current()
+    joined = noise.repeat(1, ranks.size, 1)
+    real(self, joined, torch.Generator().manual_seed(0))
+    noise.copy_(joined.chunk(ranks.size, 1)[ranks.rank])
+
+
+def comparable_runs():
+    """For each run: its weights, normaliser and statistics after three updates."""
+    cases = {
+        "ocean": lambda: ("pendulum", {"num_envs": 8, "env_kwargs": {"max_steps": 10}}),
+        "uneven": lambda: (scripted([0.9, 0.3]), {}),
+        "one rank idle": lambda: (scripted([0.0, 0.8]), {}),
+        "recurrent": lambda: (scripted([0.5, 0.9]), {"core": "lstm", "sequence_length": 8}),
+    }
+    results = {}
+    for name, case in cases.items():
+        (env, settings), seen = case(), []
+        with mock.patch.object(Distribution, "fill_noise", joined_noise):
+            callbacks = [seen.append, lambda progress: progress.updates == 3]
+            run = puffer.train(env, **SETTINGS, **settings, callbacks=callbacks)
+        last = seen[-1]
+        counts = [last.steps, last.episodes, last.episode_return, *vars(last.losses).values()]
+        results[name] = {"counts": counts, **_arrays(run.policy)}
+    return results
+
+
+def _arrays(policy):
+    arrays = {**policy._weights, **vars(policy._normalizer)}
+    return {name: np.ravel(array).tolist() for name, array in arrays.items()}
+
+
+def one_rank(folder):
+    ranks, results = Ranks.current(), comparable_runs()
+
+    envs = scripted([1.0, 0.05])
+    settings = SETTINGS | {"minibatch_size": 16, "total_timesteps": 10**6}
+    run = puffer.train(envs, **settings, callbacks=lambda now: ranks.rank == 1 and now.updates == 2)
+    results["stopped by one"] = {"steps": run.steps, **_arrays(run.policy)}
+    results["first actions"] = np.ravel(envs.sent[:4]).tolist()
+
+    flags = ["train", "cartpole", "--json", "--train.eval-episodes", "20"]
+    results["statuses"] = [
+        main([*flags, "--out", str(folder / "run"), "--train.total-timesteps", "60k"]),
+        torch.distributed.barrier(),
+        main([*flags, "--resume", str(folder / "run"), "--train.total-timesteps", "90k"]),
+        main([*flags, "--vec.num-envs", "3"]),
+        main([*flags, "--learner", "native"]),
+        main([*flags, "--seeds", "2"]),
+    ]
+    (folder / f"rank{ranks.rank}.json").write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    one_rank(Path(sys.argv[1]))
