@@ -18,6 +18,7 @@ from puffer.training.text import printable
 COMMANDS = {
     "train": "train a policy with PPO",
     "eval": "score a trained policy",
+    "sweep": "search for better settings",
     "check": "find what is wrong with an env",
     "play": "play an env with the keyboard",
     "plot": "draw learning curves",

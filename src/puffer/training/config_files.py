@@ -75,13 +75,18 @@ def as_toml(config: Config) -> str:
 
 def tuned(env_name: str | None) -> Config:
     """The defaults, under the env's own settings if it has any."""
+    path = tuned_file(env_name)
+    return apply_file(Config(), path) if path else Config()
+
+
+def tuned_file(env_name: str | None) -> Path | None:
     header = catalog.locate(env_name)
     if header and header.with_suffix(".toml").is_file():
-        return apply_file(Config(), header.with_suffix(".toml"))
+        return header.with_suffix(".toml")
     for pattern, family in _FAMILIES.items():
         if re.fullmatch(pattern, env_name or ""):
-            return apply_file(Config(), Path(__file__).with_name("tuned") / f"{family}.toml")
-    return Config()
+            return Path(__file__).with_name("tuned") / f"{family}.toml"
+    return None
 
 
 def _value(written: Any, label: str) -> Any:
@@ -126,7 +131,7 @@ def _from_pufferlib(sections: Sections, origin: str, env_name: str | None) -> li
 
     unused = [f"base.{key}" for key in _PUFFERLIB_CODE if take("base", key) is not None]
     if sweeps := [name for name in sections if name.partition(".")[0] == "sweep"]:
-        unused.append("[sweep]")
+        unused += ["[sweep]"] * (sweeps != ["sweep"])  # alone, it is for `puffer sweep`
         for name in sweeps:
             del sections[name]
     if (rnn := take("base", "rnn_name")) is not None:

@@ -36,7 +36,7 @@ def train_seeds(
     `options` are further keywords for `session.run`.
     """
     processes = min(usable_cores(), len(seeds))
-    config = _sharing(config, usable_cores() // processes)
+    config = sharing(config, usable_cores() // processes)
     waiting = list(reversed(seeds))
     children: dict[Any, BaseProcess] = {}  # by the connection to each
     busy: dict[Any, int] = {}
@@ -70,7 +70,7 @@ def train_seeds(
             process.join()
 
 
-def _sharing(config: Config, cores: int) -> Config:
+def sharing(config: Config, cores: int) -> Config:
     """`config` with its automatic choices held to a share of the machine."""
     vec = config.vec
     needs_workers = vec.num_workers or vec.timeout or vec.on_failure != "raise"

@@ -1,0 +1,1 @@
+"""Searches for good settings with Optuna, on local cores or a Ray cluster."""
