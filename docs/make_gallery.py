@@ -28,7 +28,7 @@ INTRODUCTION = """\
 Ocean's built-in envs. `./puffer train NAME` learns one, `./puffer play NAME` gives you the keys,
 and `--env.KEY VALUE` or `env_kwargs` sets a parameter. A return is the mean over episodes, or with
 several agents over their lives; random play picks among the legal moves. `docs/make_gallery.py`
-writes this page.
+writes this page. Snake's picture is of a small arena.
 """
 # The frame to show of each env's play, where 60 will not do.
 MOMENTS = {"breakout": 1500, "connect4": 13, "g2048": 560, "pong": 700, "squared": 1, "tmaze": 0}
