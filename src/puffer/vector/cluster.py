@@ -7,11 +7,14 @@ import math
 import numbers
 import os
 import socket
+import time
 import urllib.parse
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 ANSWER_WITHIN = 5.0  # seconds; Ray by itself retries a dead address for many minutes
+_SUSPECT_FOR = 60.0  # seconds, which is about how long Ray may take to declare a node dead
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"  # with empty settings
 
 _ours: list[str] = []  # if we made the connection: its address, once for each user
@@ -124,22 +127,27 @@ def room_for(needs: Mapping[str, float], count: int = 1) -> int:
     return room
 
 
-def place(needs: Mapping[str, float], index: int) -> Any:
-    """Where to ask for actor `index`: the nodes take turns, each for as long as it has room.
+@dataclass
+class Placement:
+    """Where one set of actors goes: to nodes that have what each `needs`."""
 
-    Ray's own spreading often puts two actors that start together on one node.
-    """
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+    needs: dict[str, float]
+    reserves: bool  # whether an actor keeps that from others
+    suspects: dict[str, float] = field(default_factory=dict)  # when each node last lost an actor
 
-    turns = sorted(
-        (turn, node_id)
-        for node_id, node in _live_nodes().items()
-        for turn in range(min(_fitting(needs, node), index + 1))
-    )
-    if not turns:
-        return "SPREAD"  # a node may yet join
-    node_id = turns[index % len(turns)][1]
-    return NodeAffinitySchedulingStrategy(node_id, soft=True, _spill_on_unavailable=True)
+    def node_for(self, index: int) -> str | None:
+        """A node's id for actor `index`. The nodes take turns, each for as long as it has room.
+
+        Ray's own spreading often puts two actors that start together on one node.
+        """
+        turns = sorted(
+            (turn, node_id)
+            for node_id, node in _live_nodes().items()
+            for turn in range(min(_fitting(self.needs, node), index + 1))
+        )
+        since = time.monotonic() - _SUSPECT_FOR
+        turns = [turn for turn in turns if self.suspects.get(turn[1], since) <= since] or turns
+        return turns[index % len(turns)][1] if turns else None
 
 
 def _live_nodes() -> dict[str, dict[str, float]]:

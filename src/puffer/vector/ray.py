@@ -39,7 +39,7 @@ class Ray(Multiprocessing):
             # Without `resources` an actor reserves nothing, so that any number fit on one CPU.
             held = 1 if resources is None else min(wanted or 1, len(creators))
             room = cluster.room_for(needs, held)
-            self._placement = {"needs": needs, "reserve": resources is not None}
+            self._placement = cluster.Placement(needs, reserves=resources is not None)
             super().__init__(name, creators, num_workers=wanted or room, **settings)
 
     def _crew_class(self, restarts: bool) -> Any:
@@ -49,7 +49,7 @@ class Ray(Multiprocessing):
 class _RayCrew(Crew):
     """The batch is the driver's own: each line copies its rows to and from an actor."""
 
-    def __init__(self, *arguments: Any, placement: dict[str, Any]) -> None:
+    def __init__(self, *arguments: Any, placement: cluster.Placement) -> None:
         self._placement = placement
         super().__init__(*arguments)
 
@@ -75,7 +75,7 @@ class _RayCrew(Crew):
 
         heartbeat = min(HEARTBEAT, (self._timeout or np.inf) / 4)
         parts = [part.envs for part in worker.parts]
-        return RemoteProcess(worker.index, parts, heartbeat, **self._placement)
+        return RemoteProcess(worker.index, parts, heartbeat, self._placement)
 
     def _attach(self, workers: list[Worker]) -> None:
         for worker in workers:

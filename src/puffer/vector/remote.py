@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import ray
 from ray.exceptions import GetTimeoutError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from puffer.batch import Batch
 from puffer.vector import cluster, wire
@@ -31,12 +32,10 @@ def _actor_class() -> Any:
 
 
 class RemoteProcess:
-    """Actor number `index`, on a node that has what it `needs`. It may also `reserve` that."""
-
     def __init__(
-        self, index: int, parts: list[range], heartbeat: float, needs: dict, reserve: bool
+        self, index: int, parts: list[range], heartbeat: float, placement: cluster.Placement
     ) -> None:
-        self._parts, self._needs = parts, needs
+        self._parts, self._placement = parts, placement
         self.every_line = [RemoteLine(self, line) for line in range(len(parts) + 1)]
         *self.lines, self.control = self.every_line
         self.progress = (wire.NO_ENV, wire.IDLE)
@@ -45,10 +44,15 @@ class RemoteProcess:
         self._placed = False
         self._heard_at = time.monotonic()
         self._actor: Any = None
+        self._node: str | None = None  # the one that was asked for
         if ray.is_initialized():  # if not, `ask` says so
             path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
-            options = cluster.actor_options(needs) if reserve else {}
-            options["scheduling_strategy"] = cluster.place(needs, index)
+            options = cluster.actor_options(placement.needs) if placement.reserves else {}
+            self._node = placement.node_for(index)
+            if self._node:  # if none has room, one may yet join
+                options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(
+                    self._node, soft=True, _spill_on_unavailable=True
+                )
             self._actor = _actor_class().options(**options).remote(parts, heartbeat, path)
 
     def attach(self, batch: Batch) -> None:
@@ -68,7 +72,8 @@ class RemoteProcess:
         for line in self.every_line:
             line.poll()
         if not self._placed and time.monotonic() - self._heard_at > PLACING:
-            self.end(f"found no node with {cluster.described(self._needs)} free in {PLACING:g} s")
+            needs = cluster.described(self._placement.needs)
+            self.end(f"found no node with {needs} free in {PLACING:g} s")
         return self._ending
 
     def probe(self) -> None:
@@ -115,6 +120,8 @@ class RemoteProcess:
             return None
 
     def lose(self, error: Exception) -> None:
+        if self._node and not self._ending:
+            self._placement.suspects[self._node] = time.monotonic()
         self.end(f"lost its Ray actor ({' '.join(str(error).split())})")
 
 
