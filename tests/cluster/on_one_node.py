@@ -1,0 +1,264 @@
+"""Tests on a Ray cluster of one node. test_sandboxed.py runs them."""
+
+import gc
+import importlib.util
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import ray_sandbox
+from fragile_envs import Fragile, all_end, fragile
+
+import puffer
+from puffer.cli import main
+from puffer.vector import cluster, crew
+
+ray_sandbox.require_inside()
+import ray  # noqa: E402
+
+from puffer.vector import remote  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore:restarting worker")
+make = partial(puffer.make, backend="ray", num_workers=1)
+
+
+def live_actors():
+    return [one for one in ray._private.state.actors().values() if one["State"] != "DEAD"]
+
+
+def results(envs):
+    ended = envs.terminals | envs.truncations
+    names = ("observations", "rewards", "terminals", "truncations", "masks", "env_resets")
+    arrays = [getattr(envs, name) for name in (*names, "episode_returns", "episode_lengths")]
+    arrays += [envs.final_observations[ended], np.asarray(envs.action_masks, bool)]
+    return [array.tobytes() for array in arrays]
+
+
+def history(envs):
+    """Every result and info, through steps, holds and partial resets."""
+    rng, seen = np.random.default_rng(0), []
+    with envs:
+        seen.append(repr(envs.reset(seed=3)[1]))
+        envs.action_space.seed(0)
+        for step in range(90):
+            some, actions = rng.random(envs.num_envs) < 0.3, envs.action_space.sample()
+            if step % 40 == 39:
+                infos = envs.reset(mask=some)[1]
+            else:
+                infos = envs._step(actions, some if step % 7 == 6 else None)[4]
+            seen += [repr(infos), results(envs)]
+    return seen
+
+
+class TestUnconnected:
+    def test_without_a_cluster_the_error_says_how_to_get_one(self):
+        with pytest.raises(ValueError, match=r'address="local".*ray\.init'):
+            make("CartPole-v1")
+        assert not ray.is_initialized()
+
+    def test_an_address_that_does_not_answer_fails_in_time(self, monkeypatch):
+        monkeypatch.setattr(cluster, "ANSWER_WITHIN", 0.2)
+        with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as silent:
+            closed.bind(("127.0.0.1", 0))
+            for port, cause in [(closed, "refused"), (silent, "timed out")]:
+                with pytest.raises(ConnectionError, match=f"no Ray cluster answered.*{cause}"):
+                    make("CartPole-v1", address=f"127.0.0.1:{port.getsockname()[1]}")
+
+    @pytest.mark.parametrize(
+        ("arguments", "message"),
+        [
+            ({"address": "127.0.0.1"}, "host:port"),
+            ({"address": 6379}, "must be a string"),
+            ({"resources": {"GPU": -1}}, "names to amounts"),
+            ({"resources": 2}, "must be a dict"),
+            ({"backend": "serial", "address": "auto"}, 'is for backend="ray"'),
+        ],
+    )
+    def test_bad_arguments_are_refused(self, arguments, message):
+        with pytest.raises((ValueError, TypeError), match=message):
+            make("CartPole-v1", **arguments)
+
+    def test_a_local_cluster_lasts_as_long_as_its_envs(self, monkeypatch):
+        def init(real=ray.init, **options):
+            assert all(options[key] == ray_sandbox.INIT[key] for key in ("address", "resources"))
+            assert options["include_dashboard"] is False
+            return real(**options | ray_sandbox.INIT)
+
+        monkeypatch.setattr(ray, "init", init)
+        with make(fragile(1), address="local") as envs:
+            with cluster.connected("local"):
+                pass
+            assert envs.reset()[0][0, :2].tolist() == [0, 0]
+        assert not ray.is_initialized()
+
+
+class TestConnected:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def address(cls):
+        with ray_sandbox.cluster(num_cpus=2) as address:
+            yield address
+
+    @pytest.fixture(autouse=True)
+    def no_actor_is_left(self, address):
+        yield
+        gc.collect()
+        deadline = time.monotonic() + 10
+        while ray.is_initialized() and live_actors():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    @pytest.mark.parametrize(
+        ("env", "num_envs", "workers"),
+        [("CartPole-v1", 7, 2), ("mpe2.simple_speaker_listener_v4:parallel_env", 3, 1)],
+    )
+    def test_actors_give_the_same_bytes_as_serial(self, env, num_envs, workers):
+        expected = history(puffer.make(env, num_envs, backend="serial"))
+        assert history(make(env, num_envs, num_workers=workers)) == expected
+
+    def test_batches_come_in_turn_as_on_serial(self):
+        def batches(envs):
+            with envs:
+                envs.async_reset(seed=1)
+                for _ in range(90):
+                    *arrays, infos, ids, masks = envs.recv()
+                    yield [array.tobytes() for array in (*arrays, ids, masks)], infos
+                    envs.send(ids % 2)
+
+        expected = list(batches(puffer.make("CartPole-v1", 6, backend="serial", batch_size=2)))
+        assert list(batches(make("CartPole-v1", 6, batch_size=2))) == expected
+
+    def test_a_slow_actor_holds_up_no_first_ready_batch_and_hides_no_crash(self, monkeypatch):
+        monkeypatch.setattr(crew, "CLOSING", 0.3)
+        monkeypatch.setattr(remote, "LATENESS", 0.0)
+        creators = [partial(Fragile, 0, "hang"), partial(Fragile, 1, "abort")]
+        with make(creators, num_workers=None, batch_size=1, first_ready=True) as envs:
+            pids, seen = envs.get_attr("pid"), []
+            envs.async_reset()
+            for action in [1, 0, 0, 0, 1]:
+                seen += envs.recv()[5].tolist()
+                envs.send([action])
+            with pytest.raises(puffer.EnvError, match="killed by SIGKILL while stepping env 1"):
+                envs.recv()
+        assert seen == [0, 1, 1, 1, 1] and all_end(pids)
+
+    def test_actors_outlive_errors_and_interrupts_and_close_each_env(self, tmp_path):
+        envs = make(fragile(3, how="raise", log=tmp_path))
+        envs.reset()
+        with pytest.raises((puffer.EnvError, AttributeError), match="typo"):
+            envs.get_attr("typo")
+        with pytest.raises(puffer.EnvError, match=r"(?s)env 1 raised ZeroDivision.*fail_at"):
+            envs.step([0, 1, 0])
+        envs.reset()
+        envs.set_attr("delay", 1.0, indices=2)
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            envs.step([0, 0, 0])
+        envs.set_attr("delay", 0)
+        envs.reset()
+        big = np.arange(2**18, dtype=np.int32)
+        envs.set_attr("info", {"big": big})
+        assert [np.array_equal(info["big"], big) for info in envs.step([0, 0, 0])[4]] == [True] * 3
+        assert envs.call("fail_at", "nowhere", indices=[2, 0]) == [None, None]
+        envs.send([0, 0, 0])
+        envs.close()
+        envs.close()
+        assert sorted(os.listdir(tmp_path)) == ["0", "1", "2"]
+
+    def test_a_timeout_counts_one_env_and_not_the_time_between_calls(self):
+        with make(fragile(4, how="hang"), timeout=1.5) as envs:
+            envs.reset()
+            envs.set_attr("delay", 0.45)
+            envs.send([0, 0, 0, 0])
+            time.sleep(1.6)
+            assert envs.recv()[0][:, 1].tolist() == [1, 1, 1, 1]
+            envs.set_attr("delay", 0)
+            with pytest.raises(puffer.EnvError, match=r"timed out .* while stepping env 2"):
+                envs.step([0, 0, 1, 0])
+
+    def test_a_restart_truncates_at_the_last_good_observation(self):
+        with make(fragile(2, how="exit"), on_failure="restart") as envs:
+            envs.set_attr("reward", 2.0)
+            envs.reset(seed=0)
+            good = envs.step([0, 0])[0]
+            with pytest.warns(RuntimeWarning, match="exited with code 3 while stepping env 1"):
+                observations, rewards, _, truncations, infos = envs.step([0, 1])
+            assert truncations.all() and not rewards.any() and not observations[:, 1].any()
+            assert np.array_equal(envs.final_observations, good)
+            assert envs.episode_returns.tolist() == [2, 2]
+            assert [info["worker_restarted"] for info in infos] == [True, True]
+
+            good = envs.step([0, 0])[0]
+            pid = envs.get_attr("pid")[0]
+            os.kill(pid, signal.SIGKILL)
+            assert all_end([pid]) and envs.get_attr("reward") == [2.0, 2.0]
+            observations, _, _, truncations, _ = envs._step([0, 0], np.array([True, False]))
+            assert truncations.tolist() == [False, True] and (observations[0] == good[0]).all()
+            assert envs.step([0, 0])[3].tolist() == [True, False]
+            assert np.array_equal(envs.final_observations[0], good[0])
+
+    def test_a_request_that_cannot_be_met_is_an_error(self, monkeypatch):
+        with pytest.raises(ValueError, match=r"room for 0 of the 1 .* 2 CPU, 0 GPU in all"):
+            make("CartPole-v1", resources={"GPU": 1})
+        with pytest.raises(ValueError, match="room for 2 of the 3"):
+            make("CartPole-v1", 3, num_workers=3, resources={"CPU": 1})
+        with pytest.raises(ValueError, match="already connected"):
+            make("CartPole-v1", address="local")
+        taken = ray.util.placement_group([{"CPU": 2}])
+        assert taken.wait(60)
+        monkeypatch.setattr(remote, "PLACING", 0.3)
+        with pytest.raises(puffer.EnvError, match="found no node with 1 CPU free"):
+            make("CartPole-v1", resources={"CPU": 1})
+        ray.util.remove_placement_group(taken)
+
+    def test_a_module_that_a_node_lacks_is_named(self, tmp_path, monkeypatch):
+        path = tmp_path / "only_here.py"
+        path.write_text("def make(): pass")
+        spec = importlib.util.spec_from_file_location("only_here", path)
+        finder = SimpleNamespace(find_spec=lambda name, *_: spec if name == spec.name else None)
+        monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, finder])
+        with pytest.raises(puffer.EnvError, match="No module named 'only_here'"):
+            make("only_here:make")
+
+    def test_the_command_trains_at_an_address_as_it_does_on_serial(self, address, tmp_path, capfd):
+        flags = ["train", "CartPole-v1", "--json", "--train.total-timesteps", "2048"]
+        flags += ["--train.eval-episodes", "4", "--vec.backend"]
+        on_ray = ["ray", "--vec.address", address, "--vec.num-workers", "1"]
+        command = [sys.executable, "-m", "puffer", *flags, *on_ray, "--out", tmp_path / "ray"]
+        run = json.loads(subprocess.check_output(command))
+        assert main([*flags, "serial", "--out", str(tmp_path / "serial")]) == 0
+        ours, expected = puffer.load(run["run"])._weights, puffer.load(tmp_path / "serial")._weights
+        assert all(np.array_equal(ours[name], expected[name]) for name in expected)
+
+    def test_a_sweep_runs_its_trials_on_the_cluster(self, address, tmp_path, capfd):
+        flags = ["--trials", "3", "--confirm", "1", "--train.total-timesteps", "20k", "--json"]
+        flags += ["--address", address, "--out", str(tmp_path)]
+        assert main(["sweep", "cartpole", *flags, "--gpus", "1"]) == 2
+        assert "room for 0" in capfd.readouterr().err
+        assert main(["sweep", "cartpole", *flags]) == 0
+        summary = json.loads(capfd.readouterr().out)
+        assert (summary["trials"], summary["failed"]) == (3, 0)
+        assert summary["finalists"][0]["eval_return"] > 9
+
+    def test_rllib_learns_on_an_ocean_env(self, monkeypatch, capsys):
+        monkeypatch.setattr(sys, "argv", ["rllib_ppo.py", "3000"])
+        runpy.run_path("examples/rllib_ppo.py", run_name="__main__")
+        assert float(capsys.readouterr().out.split()[-1]) > 30  # random play scores 22
+
+    def test_envs_that_outlive_the_connection_start_no_new_cluster(self):
+        with make(fragile(1)) as envs:
+            pids = envs.get_attr("pid")
+            ray.shutdown()
+            with pytest.raises(puffer.EnvError, match=r"ray\.shutdown"):
+                envs.reset()
+        assert not ray.is_initialized() and all_end(pids)
