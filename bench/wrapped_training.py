@@ -2,7 +2,7 @@
 
     python bench/wrapped_training.py [speed] [minigrid] [mpe] [hopper] [halfcheetah] [walker2d]
 
-`speed` takes under a minute. A MuJoCo run takes about a minute, and `hopper` makes three.
+`speed` takes under a minute. A MuJoCo run takes a minute or two, and `hopper` makes three.
 """
 
 import statistics
