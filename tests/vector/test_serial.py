@@ -85,7 +85,7 @@ def test_attributes_and_methods_are_reached_through_wrappers(make):
     envs.set_attr("length", 1, indices=[2, 0])
     assert envs.get_attr("length") == envs.call("length") == [1, 3, 1]
     assert envs.call("get_wrapper_attr", "length", indices=[1, 0]) == [3, 1]
-    with pytest.raises((AttributeError, puffer.EnvError), match="did you mean length"):
+    with pytest.raises(AttributeError, match="did you mean length"):
         envs.get_attr("lenght")
     assert envs.step([0, 0, 0])[2].tolist() == [True, False, True]
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from puffer.batch import Batch
+from puffer.emulation.access import MissingAttribute
 from puffer.emulation.group import EnvGroup
 from puffer.errors import EnvError
 from puffer.vector import wire
@@ -151,7 +152,7 @@ class Worker:
         who = "a worker" if index == wire.NO_ENV else f"env {index}"
         if isinstance(error, SystemExit):
             return EnvError(_traced(f"{who} exited with code {error.code!r}", error))
-        for kind in (EnvError, ValueError, TypeError, AttributeError):
+        for kind in (MissingAttribute, EnvError, ValueError, TypeError, AttributeError):
             if isinstance(error, kind):
                 return kind(str(error))
         return EnvError(_traced(f"{who} raised {type(error).__name__}", error))
