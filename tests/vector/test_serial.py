@@ -71,6 +71,18 @@ def test_close_closes_each_env_once_even_if_one_raises():
         envs.get_attr("length")
 
 
+def test_closing_in_the_middle_of_a_step_ends_it_with_an_error():
+    class Closing(Counter):  # as a signal handler or another thread would
+        def step(self, action):
+            envs.close()
+            return super().step(action)
+
+    envs = puffer.make(Closing, 8, backend="serial")
+    envs.reset()
+    with pytest.raises(puffer.UsageError, match="closed during"):
+        envs.step([0] * 8)
+
+
 def test_a_failed_construction_closes_the_envs_that_were_built():
     closed = []
     with pytest.raises(puffer.EnvError):

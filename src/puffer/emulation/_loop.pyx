@@ -282,6 +282,8 @@ cdef class Loop:
         cdef void *current = address(self.current)
         cdef bint is_wide = cnp.PyArray_ITEMSIZE(self.current) == 8
         for i in range(len(self.drivers)):
+            if i >= len(self.drivers):  # emptied by another thread or a signal handler
+                break
             driver = <Driver>self.drivers[i]
             if hold is not None and hold[i]:
                 driver.clear()

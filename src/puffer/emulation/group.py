@@ -20,7 +20,7 @@ from puffer.emulation.describe import Glimpse, api_of, describe, glimpse
 from puffer.emulation.native import NativeDriver, PufferEnv, buffers
 from puffer.emulation.structure import Options, Structure
 from puffer.emulation.values import BadData
-from puffer.errors import EnvError
+from puffer.errors import EnvError, UsageError
 
 Creator = Callable[..., Any]
 
@@ -98,9 +98,12 @@ class EnvGroup:
         if hold is not None:
             hold = np.ascontiguousarray(hold, np.uint8).reshape(len(self._envs))
         try:
-            return self._loop.step(hold)
+            infos = self._loop.step(hold)
         except Exception as error:
             raise _env_error(int(self._current[0]), "step", error) from None
+        if not self._drivers:
+            raise UsageError("the envs were closed during this step")
+        return infos
 
     def call(
         self, name: str, *args: Any, indices: Sequence[int] | None = None, **kwargs: Any
