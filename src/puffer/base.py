@@ -122,7 +122,7 @@ class VecEnv:
         """A batch of rows, NumPy or torch, as views in the env's own nested structure."""
         return observations
 
-    def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         """Call a method of each env, or of those in `indices`, and return the results."""
         raise NotImplementedError
 

@@ -102,6 +102,19 @@ def test_attributes_and_methods_are_reached_through_wrappers(make):
     assert envs.step([0, 0, 0])[2].tolist() == [True, False, True]
 
 
+def test_envs_share_nothing_with_each_other_or_the_caller_through_attributes(make):
+    envs, state = make(Counter, 4), np.array([7, 0, 0], np.int32)
+    envs.reset()
+    envs.set_attr("state", state)
+    envs.call("set_wrapper_attr", name="actions", value=[])
+    before = envs.get_attr("state") + envs.call("get_wrapper_attr", "state")
+    assert envs.step([0] * 4)[0].tolist() == [[7, 0, 1]] * 4
+    assert envs.get_attr("actions") == [[0]] * 4
+    assert [one.tolist() for one in [state, *before]] == [[7, 0, 0]] * 9
+    with pytest.raises(ValueError, match=r"use envs\.reset"):
+        envs.call("reset")
+
+
 @serial_only
 def test_set_attr_reaches_through_pettingzoo_wrappers(make):
     envs = make("mpe2.simple_spread_v4:parallel_env")

@@ -112,7 +112,7 @@ class GymnasiumVectorEnv(VectorEnv):
             self._rows.frames() if self.render_mode == "rgb_array" else self.call("render")
         )
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each env."""
         return self._for_each_row(self._envs.call(name, *args, **kwargs))
 

@@ -1,10 +1,15 @@
-"""Reaches an env's attributes and pictures through its wrappers."""
+"""Reaches an env's attributes and pictures through its wrappers.
+
+Each env gets its own copy of what it is given. Otherwise those in one process would share it, and
+results would depend on the workers.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from puffer.emulation._loop import snapshot
 from puffer.emulation.values import BadData, brief
 from puffer.errors import EnvError, suggestion
 
@@ -41,7 +46,14 @@ def read(env: Any, name: str) -> Any:
 def call(env: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a method. As in Gymnasium, an attribute that is not callable is just returned."""
     member = read(env, name)
-    return member(*args, **kwargs) if callable(member) or args or kwargs else member
+    if callable(member) or args or kwargs:
+        member = member(*snapshot(args), **snapshot(kwargs))
+    return detached(member)
+
+
+def detached(value: Any) -> Any:
+    """Arrays and containers as copies, since the env goes on changing its own."""
+    return snapshot(value) if isinstance(value, np.ndarray | dict | list | tuple | set) else value
 
 
 def write(env: Any, name: str, value: Any) -> None:
@@ -52,7 +64,7 @@ def write(env: Any, name: str, value: Any) -> None:
             member is not None and not (isinstance(member, property) and member.fset is None)
         ):
             break
-    setattr(layer, name, value)
+    setattr(layer, name, snapshot(value))
 
 
 def render(env: Any) -> np.ndarray:

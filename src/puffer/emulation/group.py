@@ -106,14 +106,20 @@ class EnvGroup:
         return infos
 
     def call(
-        self, name: str, *args: Any, indices: Sequence[int] | None = None, **kwargs: Any
+        self, name: str, /, *args: Any, indices: Sequence[int] | None = None, **kwargs: Any
     ) -> list[Any]:
+        if name in ("reset", "step"):
+            raise ValueError(
+                f"call({name!r}) would move the envs and leave the batch behind; use envs.{name}"
+            )
         return self._each(
             indices, f"call({name!r})", lambda env: access.call(env, name, args, kwargs)
         )
 
     def get_attr(self, name: str, indices: Sequence[int] | None = None) -> list[Any]:
-        return self._each(indices, f"get_attr({name!r})", lambda env: access.read(env, name))
+        return self._each(
+            indices, f"get_attr({name!r})", lambda env: access.detached(access.read(env, name))
+        )
 
     def set_attr(self, name: str, value: Any, indices: Sequence[int] | None = None) -> None:
         self._each(indices, f"set_attr({name!r})", lambda env: access.write(env, name, value))

@@ -58,7 +58,7 @@ class OceanBase(VecEnv):
             self._values = values
             self._write_params(definition.packed(values))
 
-    def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         """Refuse: an Ocean env has parameters but no methods."""
         raise AttributeError(f"{self.name} has no method {name!r}; use get_attr for a parameter")
 

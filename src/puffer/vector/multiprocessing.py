@@ -71,7 +71,7 @@ class Multiprocessing(TurnTaking):
         for part in crew.parts:
             self._parts[part.envs.start // cell].append(part)
 
-    def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         return self._crew.method("call", self._open_indices(indices), (name, *args), kwargs)
 
     def get_attr(self, name: str, indices: Indices = None) -> list[Any]:

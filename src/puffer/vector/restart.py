@@ -15,6 +15,7 @@ import numpy as np
 
 from puffer.base import Infos
 from puffer.batch import Batch
+from puffer.emulation._loop import snapshot
 from puffer.errors import EnvError
 from puffer.vector import wire
 from puffer.vector.crew import Crew, Part, Worker
@@ -98,8 +99,9 @@ class RestartingCrew(Crew):
         self._check()
         results = super().method(method, indices, args, kwargs)
         if method == "set_attr":
+            name, value = args[0], snapshot(args[1])
             for index in indices:
-                self._attributes[index, args[0]] = args[1]
+                self._attributes[index, name] = value
         return results
 
     def _start(self, seeds: np.ndarray) -> None:

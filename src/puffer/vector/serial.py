@@ -55,7 +55,7 @@ class Serial(TurnTaking):
             return self._results(infos)
         return batch.observations, batch.rewards, batch.terminals, batch.truncations, infos
 
-    def call(self, name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         return self._group.call(name, *args, indices=self._open_indices(indices), **kwargs)
 
     def get_attr(self, name: str, indices: Indices = None) -> list[Any]:
