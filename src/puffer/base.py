@@ -1,6 +1,6 @@
 """What every backend has in common: the attributes and methods of made envs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -86,6 +86,8 @@ class VecEnv:
         that start, unless there is a seed or options.
         """
         self._require_open()
+        if options is not None and not isinstance(options, Mapping):
+            raise TypeError(f"options must be one dict for all the envs, not {options!r}")
         if mask is not None:
             mask = self._env_mask(mask)
             if not self._started and not mask.all():

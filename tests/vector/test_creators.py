@@ -77,6 +77,7 @@ SHARED = Counter()
         ("absent_module:make", {}, ValueError, "No module named 'absent_module'"),
         (Counter(), {}, TypeError, "not an env instance"),
         (3, {}, TypeError, "a name, a callable or a list"),
+        (["cartpole"] * 2, {}, ValueError, "not in a list"),
         ([], {}, ValueError, "empty"),
         (Counter, {"num_envs": 0}, ValueError, "num_envs"),
         (Counter, {"num_envs": 2.0}, TypeError, "num_envs"),

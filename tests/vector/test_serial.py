@@ -83,6 +83,11 @@ def test_closing_in_the_middle_of_a_step_ends_it_with_an_error():
         envs.step([0] * 8)
 
 
+def test_options_that_are_not_a_dict_are_refused():
+    with pytest.raises(TypeError, match="one dict for all"):
+        puffer.make(Counter, 2, backend="serial").reset(options=[{}, {}])
+
+
 def test_a_failed_construction_closes_the_envs_that_were_built():
     closed = []
     with pytest.raises(puffer.EnvError):

@@ -154,6 +154,8 @@ def _find_spec(name: str) -> EnvSpec:
             importlib.import_module(package)
     if spec := _registered(name):
         return spec
+    if catalog.locate(name):
+        raise ValueError(f"{name} is an Ocean env: give its name once, not in a list, and num_envs")
     if owners and owners[0] not in sys.modules:
         raise ValueError(f"env {name!r} needs the package {owners[0]}, which is not installed")
     raise ValueError(f"unknown env {name!r}; {_hint(name, catalog.names())}")
