@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -75,6 +76,21 @@ class VecEnv:
     def action_space(self) -> Space:
         """The space of a whole batch of actions."""
         return batch_space(self.single_action_space, self.num_agents)
+
+    @property
+    def agents_per_batch(self) -> int:
+        """The rows that each `recv` returns."""
+        return self.batch_size * self.agents_per_env
+
+    @property
+    def driver_env(self) -> SimpleNamespace:
+        """What PufferLib's policies read from one env: its spaces, `num_agents` and `render`."""
+        return SimpleNamespace(
+            single_observation_space=self.single_observation_space,
+            single_action_space=self.single_action_space,
+            num_agents=self.agents_per_env,
+            render=self.render,
+        )
 
     def reset(
         self, seed: Any = None, options: dict[str, Any] | None = None, mask: Any = None

@@ -3,21 +3,22 @@
 import contextlib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from puffer.base import VecEnv
 from puffer.emulation.group import Creator
 from puffer.emulation.native import PufferEnv
 from puffer.emulation.structure import Options
 from puffer.errors import EnvError, checked_int, suggestion
+from puffer.machine import usable_cores
 from puffer.ocean import catalog
 from puffer.vector.auto import choose_workers
+from puffer.vector.batching import batching, unless_auto
 from puffer.vector.creators import resolve
 from puffer.vector.multiprocessing import Multiprocessing
 from puffer.vector.preprocessing import preprocessed
 from puffer.vector.ray import Ray
 from puffer.vector.serial import Serial
-from puffer.vector.turns import checked_batch_size
 
 _BACKENDS: dict[str, type[VecEnv] | None] = {
     "auto": None,
@@ -32,10 +33,12 @@ def make(
     num_envs: int | None = None,
     *,
     backend: str | type = "auto",
-    num_workers: int | None = None,
+    num_workers: int | Literal["auto"] | None = None,
+    overwork: bool = True,
     threads: int | None = None,
-    batch_size: int | None = None,
+    batch_size: int | Literal["auto"] | None = None,
     first_ready: bool = False,
+    zero_copy: bool | None = None,
     seed: Any = None,
     env_args: Sequence[Any] | None = None,
     env_kwargs: Any = None,
@@ -61,11 +64,16 @@ def make(
         num_envs: By default 1, or the length of the list.
         backend: What steps Python envs: a name, or a class from `puffer.vector`. "auto" times a
             spare env to choose between "serial" and "multiprocessing".
-        num_workers: How many processes step Python envs. By default, one for each usable core.
+        num_workers: How many processes step Python envs. By default, or with "auto", one for each
+            usable core.
+        overwork: Whether this machine may have more workers than usable cores.
         threads: How many threads step an Ocean env.
         batch_size: How many Python envs each `recv` returns, while the others go on stepping.
+            "auto" is half of them, or all on backend="serial".
         first_ready: Whether `recv` returns the envs that finish first, rather than those whose
             turn it is. The order is then not reproducible.
+        zero_copy: PufferLib's switch. True refuses batches that would need gathering from several
+            places; False turns `first_ready` on wherever it applies. Neither changes `copy`.
         seed: For the first reset, if that is given none. None takes one from the system's entropy.
         env_args: For the callable. With a list of callables, it may hold a list for each.
         env_kwargs: For the callable or `gymnasium.make`, or an Ocean env's parameters. It may be
@@ -89,6 +97,7 @@ def make(
     chosen = _backend_class(backend)
     if chosen is not Ray:
         _refuse('it is for backend="ray"', address=address, resources=resources)
+    num_workers = unless_auto(num_workers)
     for_workers = _given(
         address=address,
         resources=resources,
@@ -102,7 +111,7 @@ def make(
         _refuse(
             f"{env} is an Ocean env, which runs in C on `threads` threads",
             backend=None if chosen in (None, Serial) else backend,
-            batch_size=None if batch_size == (num_envs or 1) else batch_size,
+            batch_size=None if batch_size == (num_envs or 1) else unless_auto(batch_size),
             **for_workers,
             env_args=env_args or None,
             drop=drop,
@@ -124,11 +133,13 @@ def make(
         threads=threads,
         device=gpu,
     )
-    batch_size = checked_batch_size(batch_size, len(creators))
-    if first_ready and batch_size == len(creators):
-        raise ValueError("first_ready needs a batch_size that is less than num_envs")
+    batch_size, first_ready = batching(
+        len(creators), batch_size, first_ready, zero_copy, may_overlap=chosen is not Serial
+    )
+    for_workers |= _given(first_ready=first_ready or None)
+    most_workers = len(creators) if overwork else usable_cores()
     settings = {"options": options, "seed": seed, "copy": copy, "batch_size": batch_size}
-    envs = _start(chosen, name, creators, settings, for_workers)
+    envs = _start(chosen, name, creators, settings, for_workers, most_workers)
     envs._preprocess = preprocess
     return envs
 
@@ -150,6 +161,7 @@ def _start(
     creators: Sequence[Creator],
     settings: dict[str, Any],
     for_workers: dict[str, Any],
+    most_workers: int,
 ) -> VecEnv:
     """Start Python envs on `backend`, or on the one that suits them if that is None."""
     if backend is Serial:
@@ -160,8 +172,11 @@ def _start(
     elif backend is Ray:
         return Ray(name, creators, **settings, **for_workers)
     elif backend is Multiprocessing or for_workers:
+        workers = min(checked_int("num_workers", for_workers.get("num_workers", 1)), len(creators))
+        if workers > most_workers:
+            raise ValueError(f"overwork=False allows {most_workers} workers here, not {workers}")
         return Multiprocessing(name, creators, **settings, **for_workers)
-    elif workers := choose_workers(creators, settings["options"]):
+    elif workers := min(choose_workers(creators, settings["options"]), most_workers):
         # An env may not survive the trip to a worker. If the fault is its own, Serial reports it.
         with contextlib.suppress(EnvError, TypeError, OSError):
             return Multiprocessing(name, creators, **settings, num_workers=workers)
@@ -169,7 +184,7 @@ def _start(
 
 
 def _backend_class(backend: Any) -> type[VecEnv] | None:
-    if backend is PufferEnv:  # PufferLib's way to say "in this process"
+    if backend in (PufferEnv, "PufferEnv"):  # PufferLib's way to say "in this process"
         return Serial
     if isinstance(backend, str):
         if backend.lower() not in _BACKENDS:
