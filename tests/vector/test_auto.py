@@ -42,6 +42,23 @@ def test_slow_envs_get_workers_and_the_probe_leaves_no_trace():
         assert np.array_equal(envs.reset()[0], plain.reset()[0])
 
 
+def test_an_env_that_would_play_differently_in_a_worker_runs_in_this_process(monkeypatch):
+    monkeypatch.setattr(Fragile, "fail_at", lambda env, where: setattr(env, "reward", 5.0))
+    with pytest.warns(UserWarning, match="plays differently in a worker"):
+        envs = puffer.make(Slow, 2)
+    envs.reset()
+    assert envs.step([0, 0])[1].tolist() == [5, 5]
+
+
+def test_an_env_that_never_repeats_itself_still_gets_workers():
+    class Unseeded(Slow):
+        def reset(self, **_):
+            return super().reset()
+
+    with puffer.make(Unseeded, 2) as envs:
+        assert isinstance(envs, Multiprocessing)
+
+
 def test_a_creator_that_cannot_be_pickled_runs_in_this_process():
     lock = threading.Lock()
     assert isinstance(puffer.make(lambda: lock and Slow(), 2), Serial)

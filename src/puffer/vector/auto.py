@@ -1,7 +1,8 @@
 """`backend="auto"`: times a spare env for a few milliseconds, and works out the best layout.
 
 The layout must not change a result. So envs that are seen to share state, through their creator
-or a global random generator, stay in this process whatever they cost.
+or a global random generator, stay in this process whatever they cost. So do those that play
+differently in a worker.
 """
 
 import contextlib
@@ -25,9 +26,11 @@ from puffer.base import Infos
 from puffer.batch import Batch
 from puffer.emulation.group import Creator, EnvGroup
 from puffer.emulation.structure import Options
+from puffer.errors import EnvError
 from puffer.machine import usable_cores
 from puffer.vector import wire
-from puffer.vector.measure import RandomActions
+from puffer.vector.measure import RandomActions, opening
+from puffer.vector.multiprocessing import Multiprocessing
 
 # In seconds.
 PROBE = 0.004  # how long the spare env is timed for, after as long to warm up
@@ -65,16 +68,34 @@ def best_workers(cost: Cost, num_envs: int, cores: int) -> int:
     return best
 
 
-def choose_workers(creators: Sequence[Creator], options: Options | None) -> int:
-    """How many workers suit these envs, or 0 if they should be stepped in this process."""
-    if len(creators) == 1:
-        return 0
-    cost = probe(creators[0], options)
-    return 0 if cost is None else best_workers(cost, len(creators), usable_cores())
+def on_workers(
+    name: str, creators: Sequence[Creator], most_workers: int, settings: dict[str, Any]
+) -> Multiprocessing | None:
+    """The envs on the workers that suit them, or None if they belong in this process."""
+    if len(creators) == 1 or not (found := probe(creators[0], settings["options"])):
+        return None
+    cost, played = found
+    if not (workers := min(best_workers(cost, len(creators), usable_cores()), most_workers)):
+        return None
+    try:
+        return Multiprocessing(name, creators, **settings, num_workers=workers, opening=played)
+    except (EnvError, TypeError, OSError) as error:
+        # An env may not survive the trip to a worker. If the fault is its own, Serial reports it.
+        if str(error) == wire.PLAYS_DIFFERENTLY:
+            warnings.warn(
+                f"{name} {error}, perhaps because this process has changed a module or a class "
+                "that it reads, so it is stepped here. To use workers, have the creator make "
+                "that change",
+                stacklevel=4,
+            )
+        return None
 
 
-def probe(creator: Creator, options: Options | None) -> Cost | None:
-    """Time an env made by a copy of `creator`. None if it fails, or shares state with others."""
+def probe(creator: Creator, options: Options | None) -> tuple[Cost, list[int]] | None:
+    """The cost and the opening of an env made by a copy of `creator`.
+
+    None if it fails, or shares state with others.
+    """
     generators = _global_generators()
     states = [read() for read, _ in generators]
     try:
@@ -83,9 +104,11 @@ def probe(creator: Creator, options: Options | None) -> Cost | None:
             spare = _Thawer(*_Copier.freeze(creator)).load()
             unused = _Copier.freeze(spare)[0]
             with contextlib.closing(EnvGroup([spare], options=options, seeds=[0])) as group:
-                cost = _time(group)
+                batch = Batch(group.spec, 1)
+                played = _warm_up(group, batch)
+                cost = _time(group, batch)
             drew = _plain([read() for read, _ in generators]) != _plain(states)
-            return None if drew or _Copier.freeze(spare)[0] != unused else cost
+            return None if drew or _Copier.freeze(spare)[0] != unused else (cost, played)
     except Exception:  # if it matters, the real envs will raise it too
         return None
     finally:
@@ -93,22 +116,26 @@ def probe(creator: Creator, options: Options | None) -> Cost | None:
             write(state)
 
 
-def _time(group: EnvGroup) -> Cost:
-    batch = Batch(group.spec, 1)
-    group.attach(batch)
-    group.reset([0], None, None)
+def _warm_up(group: EnvGroup, batch: Batch) -> list[int]:
+    checksums = opening(group, batch)
+    played, start = [next(checksums)], time.perf_counter()
+    while time.perf_counter() - start < PROBE or len(played) == 1:
+        played.append(next(checksums))
+    return played
+
+
+def _time(group: EnvGroup, batch: Batch) -> Cost:
     draw = RandomActions(group.spec, group.spec.agents)
     latest: deque[Infos] = deque(maxlen=4)
-    for _ in ("warming up", "in earnest"):
-        steps, stepping, sleeps = 0, 0.0, _sleeps()
-        start, cpu_start = time.perf_counter(), time.thread_time()
-        while time.perf_counter() - start < PROBE or not steps:
-            batch.actions[...] = draw(batch.action_masks)
-            before = time.perf_counter()
-            latest.append(group.step(None))
-            stepping += time.perf_counter() - before
-            steps += 1
-        busy = min(1.0, (time.thread_time() - cpu_start) / (time.perf_counter() - start))
+    steps, stepping, sleeps = 0, 0.0, _sleeps()
+    start, cpu_start = time.perf_counter(), time.thread_time()
+    while time.perf_counter() - start < PROBE or not steps:
+        batch.actions[...] = draw(batch.action_masks)
+        before = time.perf_counter()
+        latest.append(group.step(None))
+        stepping += time.perf_counter() - before
+        steps += 1
+    busy = min(1.0, (time.thread_time() - cpu_start) / (time.perf_counter() - start))
     # Time off the CPU is the env's own only if it gave the CPU up; else the machine was busy.
     waiting = 1 - busy if _sleeps() - sleeps >= steps / 2 and busy < 0.8 else 0.0
     several = [info for infos in latest for info in infos]  # as in a message for several envs

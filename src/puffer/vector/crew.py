@@ -72,7 +72,10 @@ class Part:
 
 
 class Crew:
-    """Spreads envs evenly over workers. No part crosses a multiple of `cell` envs."""
+    """Spreads envs evenly over workers. No part crosses a multiple of `cell` envs.
+
+    If there is an `opening`, the first worker refuses to build unless a spare env reproduces it.
+    """
 
     def __init__(
         self,
@@ -82,6 +85,7 @@ class Crew:
         num_workers: int,
         cell: int,
         timeout: float | None,
+        opening: list[int] | None = None,
     ) -> None:
         count = len(creators)
         edges = [-(-count * index // num_workers) for index in range(num_workers + 1)]
@@ -95,7 +99,7 @@ class Crew:
             worker.parts = [Part(range(*ends), worker) for ends in itertools.pairwise(cuts)]
         self.parts = [part for worker in self.workers for part in worker.parts]
         self._cores = _cores_to_pin(num_workers) if cell == count else []
-        self._timeout = timeout
+        self._timeout, self._opening = timeout, opening
         self._patience = min(CHECK_EVERY, (timeout or np.inf) / 4)
         self._checked_at = 0.0
         self._registry = wire.pack_registry()
@@ -201,7 +205,9 @@ class Crew:
                 part.line = line
             cuts = [part.envs for part in worker.parts]
             own_seeds = seeds[worker.envs.start : worker.envs.stop]
-            requests[worker] = wire.pack_command((self._registry, worker.recipe, cuts, own_seeds))
+            opening = None if worker.index else self._opening
+            request = (self._registry, worker.recipe, cuts, own_seeds, opening)
+            requests[worker] = wire.pack_command(request)
         return [structure for reply in self._ask(wire.BUILD, requests) for structure in reply]
 
     def _spawn(self, worker: Worker) -> Process:

@@ -1,6 +1,5 @@
 """`puffer.make`: picks the backend for an env."""
 
-import contextlib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -9,10 +8,10 @@ from puffer.base import VecEnv
 from puffer.emulation.group import Creator
 from puffer.emulation.native import PufferEnv
 from puffer.emulation.structure import Options
-from puffer.errors import EnvError, checked_int, suggestion
+from puffer.errors import checked_int, suggestion
 from puffer.machine import usable_cores
 from puffer.ocean import catalog
-from puffer.vector.auto import choose_workers
+from puffer.vector.auto import on_workers
 from puffer.vector.batching import batching, unless_auto
 from puffer.vector.creators import resolve
 from puffer.vector.multiprocessing import Multiprocessing
@@ -176,10 +175,8 @@ def _start(
         if workers > most_workers:
             raise ValueError(f"overwork=False allows {most_workers} workers here, not {workers}")
         return Multiprocessing(name, creators, **settings, **for_workers)
-    elif workers := min(choose_workers(creators, settings["options"]), most_workers):
-        # An env may not survive the trip to a worker. If the fault is its own, Serial reports it.
-        with contextlib.suppress(EnvError, TypeError, OSError):
-            return Multiprocessing(name, creators, **settings, num_workers=workers)
+    elif envs := on_workers(name, creators, most_workers, settings):
+        return envs
     return Serial(name, creators, **settings)
 
 

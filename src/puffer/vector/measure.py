@@ -2,14 +2,16 @@
 
 import itertools
 import time
-from collections.abc import Callable, Hashable, Mapping
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from statistics import median
 from typing import TypeVar
 
 import numpy as np
 
 from puffer.base import VecEnv
-from puffer.batch import Spec
+from puffer.batch import Batch, Spec
+from puffer.emulation.group import EnvGroup
 
 Stepper = Callable[[], int]  # takes a step, and returns how many agent steps that was
 Key = TypeVar("Key", bound=Hashable)
@@ -40,6 +42,17 @@ class RandomActions:
             for column, (start, stop) in enumerate(self._bounds):
                 columns[:, column] = scores[:, start:stop].argmax(axis=1)
         return actions
+
+
+def opening(group: EnvGroup, batch: Batch) -> Iterator[int]:
+    """Play one env from a fixed seed. Yields a checksum of the batch after each reset or step."""
+    draw = RandomActions(group.spec, group.spec.agents)
+    group.attach(batch)
+    group.reset([0], None, None)
+    while True:
+        yield zlib.crc32(batch.slab.data)
+        batch.actions[...] = draw(batch.action_masks)
+        group.step(None)
 
 
 def stepper(envs: VecEnv) -> Stepper:

@@ -40,6 +40,7 @@ class Multiprocessing(TurnTaking):
         num_workers: int | None = None,
         timeout: float | None = None,
         on_failure: str = "raise",
+        opening: list[int] | None = None,
     ) -> None:
         count = len(creators)
         wanted = usable_cores() if num_workers is None else checked_int("num_workers", num_workers)
@@ -54,7 +55,7 @@ class Multiprocessing(TurnTaking):
             cell = math.gcd(cell, count // self.num_workers)  # so that any workers make a batch
         seeds = env_seeds(fresh_seed() if seed is None else seed, count, self._seed_bits)
         self._crew = crew = self._crew_class(on_failure == "restart")(
-            creators, options, seeds, self.num_workers, cell, _checked_timeout(timeout)
+            creators, options, seeds, self.num_workers, cell, _checked_timeout(timeout), opening
         )
         self._finalizer = weakref.finalize(self, crew.close)
         super().__init__(

@@ -22,6 +22,7 @@ IDLE, BUILD, ATTACH, METHOD, CLOSE, RESET, STEP = range(7)
 NO_ENV = -1  # a worker's progress until the command reaches an env
 # Replies. WARNED wraps the payload of DONE together with the warnings raised on the way.
 DONE, WARNED, FAILED = range(3)
+PLAYS_DIFFERENTLY = "plays differently in a worker"  # why BUILD may fail
 
 _SHOWN: dict = {}  # the warnings module's record of what it need not repeat
 

@@ -1,5 +1,6 @@
 """The program that a worker process runs: it builds its envs, then obeys commands."""
 
+import contextlib
 import faulthandler
 import itertools
 import os
@@ -13,10 +14,12 @@ import numpy as np
 
 from puffer.batch import Batch
 from puffer.emulation.access import MissingAttribute
-from puffer.emulation.group import EnvGroup
+from puffer.emulation.group import Creator, EnvGroup
+from puffer.emulation.structure import Options
 from puffer.errors import EnvError
 from puffer.vector import wire
 from puffer.vector._sync import Line, Mapping, follow_parent
+from puffer.vector.measure import opening
 from puffer.vector.process import Mailbox
 
 
@@ -103,13 +106,17 @@ class Worker:
             return self._attach(*arguments)
         return self._method(*arguments)
 
-    def _build(self, registry: list[bytes], recipe: bytes, cuts: list[range], seeds: Any) -> bytes:
+    def _build(
+        self, registry: list[bytes], recipe: bytes, cuts: list[range], seeds: Any, expected: Any
+    ) -> bytes:
         wire.unpack_registry(registry)
         try:
             creators, options = wire.unpack_command(recipe)
         except Exception as error:
             what = f"the creator of env {cuts[0].start}"
             raise EnvError(_traced(f"a worker could not unpickle {what}", error)) from None
+        if expected:  # first, because a spare could disturb envs that share a simulator
+            _require_opening(creators[0], options, expected)
         for envs in cuts:
             own = slice(envs.start - cuts[0].start, envs.stop - cuts[0].start)
             self._groups.append(
@@ -163,6 +170,18 @@ class Worker:
         # The parent should not have to import a module for the sake of a category.
         built_in = next(kind for kind in category.__mro__ if kind.__module__ == "builtins")
         self._warnings.append((str(message), built_in, filename, lineno))
+
+
+def _require_opening(creator: Creator, options: Options | None, expected: list[int]) -> None:
+    def play() -> list[int]:
+        with contextlib.closing(EnvGroup([creator], options=options, seeds=[0])) as spare:
+            return list(itertools.islice(opening(spare, Batch(spare.spec, 1)), len(expected)))
+
+    with warnings.catch_warnings():  # the real envs will give the same ones
+        warnings.simplefilter("ignore")
+        # An env that does not repeat itself has no result for the layout to change.
+        if (played := play()) != expected and played == play():
+            raise EnvError(wire.PLAYS_DIFFERENTLY)
 
 
 def _traced(what: str, error: BaseException) -> str:
