@@ -59,8 +59,8 @@ def test_a_puffer_env_fills_every_array(make, creator):
 
 def test_a_puffer_env_that_takes_buf_writes_straight_into_the_batch():
     envs = puffer.make(Walkers, 3, backend=puffer.PufferEnv)
-    for i, steps in enumerate(envs.get_attr("steps")):
-        assert np.shares_memory(steps, envs.observations[2 * i : 2 * i + 2])
+    envs.observations[:, 0] = np.arange(6)
+    assert [steps.tolist() for steps in envs.get_attr("steps")] == [[0, 1], [2, 3], [4, 5]]
 
 
 def test_truncating_with_no_final_observation_is_warned_of():
