@@ -34,6 +34,7 @@ class VecEnv:
     # A backend provides _reset, _advance, _close, call, get_attr, set_attr and render.
 
     _seed_bits: ClassVar[int] = 31  # many Python envs hand their seed on as a C int
+    _why_closed = "are closed"
     _preprocess: str | None = None  # as given to `make`
 
     observations = _field("observations", "What to act on next.")
@@ -206,7 +207,7 @@ class VecEnv:
 
     def _require_open(self) -> None:
         if self._closed:
-            raise UsageError(f"the {self.name} envs are closed")
+            raise UsageError(f"the {self.name} envs {self._why_closed}")
 
     def _require_ready(self, call: str) -> None:
         self._require_open()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -275,3 +276,24 @@ assert Mood.CALM.label() == "new"
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         puffer.make(fragile(2), **arguments)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_cannot_step_or_close_its_parents_envs():
+    with puffer.make(Fragile, num_workers=1) as envs:
+        envs.reset()
+        if not (child := os.fork()):
+            try:
+                with envs, pytest.raises(puffer.UsageError, match="forked from"):
+                    envs.step([0])
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(child, 0)[1] == 0
+        assert envs.step([0])[0][0, 1] == 1
+
+
+def test_threads_that_ask_at_once_each_get_their_own_answer():
+    with ThreadPoolExecutor(2) as pool, puffer.make(Fragile, num_workers=1) as envs:
+        answers = pool.map(envs.get_attr, ["how", "where"] * 20, timeout=30)
+        assert list(answers) == [["abort"], ["action"]] * 20

@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import os
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +21,7 @@ from puffer.vector.restart import RestartingCrew
 from puffer.vector.turns import TurnTaking, checked_batch_size
 
 _ON_FAILURE = ("raise", "restart")
+_POOLS: "weakref.WeakSet[Multiprocessing]" = weakref.WeakSet()
 
 
 class Multiprocessing(TurnTaking):
@@ -58,6 +61,8 @@ class Multiprocessing(TurnTaking):
             creators, options, seeds, self.num_workers, cell, _checked_timeout(timeout), opening
         )
         self._finalizer = weakref.finalize(self, crew.close)
+        self._asking = threading.RLock()  # a worker answers one question at a time
+        _POOLS.add(self)
         super().__init__(
             name,
             crew.batch,
@@ -73,16 +78,21 @@ class Multiprocessing(TurnTaking):
             self._parts[part.envs.start // cell].append(part)
 
     def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
-        return self._crew.method("call", self._open_indices(indices), (name, *args), kwargs)
+        return self._ask("call", indices, name, *args, **kwargs)
 
     def get_attr(self, name: str, indices: Indices = None) -> list[Any]:
-        return self._crew.method("get_attr", self._open_indices(indices), (name,), {})
+        return self._ask("get_attr", indices, name)
 
     def set_attr(self, name: str, value: Any, indices: Indices = None) -> None:
-        self._crew.method("set_attr", self._open_indices(indices), (name, value), {})
+        self._ask("set_attr", indices, name, value)
 
     def render(self, index: int = 0) -> np.ndarray:
-        return self._crew.method("render", self._open_indices([index]), (), {})[0]
+        return self._ask("render", [index])[0]
+
+    def _ask(self, method: str, indices: Indices, /, *args: Any, **kwargs: Any) -> list[Any]:
+        chosen = self._open_indices(indices)
+        with self._asking:
+            return self._crew.method(method, chosen, args, kwargs)
 
     def _crew_class(self, restarts: bool) -> type[Crew]:
         return RestartingCrew if restarts else Crew
@@ -140,6 +150,16 @@ class Multiprocessing(TurnTaking):
     def _close(self) -> None:
         self._closed = True  # the workers end even if this call does not
         self._finalizer()
+
+
+def _disown_pools() -> None:
+    """A fork shares the workers' memory, so its steps would pass for the parent's."""
+    for pool in _POOLS:
+        pool._closed = True
+        pool._why_closed = "belong to the process that this one forked from; make new ones here"
+
+
+os.register_at_fork(after_in_child=_disown_pools)
 
 
 def _checked_timeout(timeout: Any) -> float | None:
