@@ -92,6 +92,7 @@ SHARED = Counter()
         (Counter, {"max_agents": 2}, ValueError, "only to PettingZoo"),
         (Counter, {"env_kwargs": [{}, {}]}, ValueError, "2 entries"),
         ("CartPole-v1", {"env_args": [1]}, TypeError, "no env_args"),
+        ("cartpole", {"env_kwargs": [{}]}, TypeError, "share one dict"),
         ("cartpole", {"drop": ["x"]}, ValueError, "does not apply"),
     ],
 )

@@ -74,6 +74,8 @@ class Definition:
 
     def values(self, given: Mapping[str, Any]) -> Values:
         """Every parameter's value: the given ones, checked, and defaults for the rest."""
+        if not isinstance(given, Mapping):
+            raise TypeError(f"{self.name}'s envs share one dict of parameters, not {given!r}")
         for name in given:
             if name not in self.parameters:
                 hint = suggestion(str(name), self.parameters)
