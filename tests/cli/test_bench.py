@@ -41,6 +41,12 @@ def test_a_pettingzoo_env_is_timed_beside_a_plain_loop(capfd, env):
     assert names == ["Plain loop", "Puffer Serial"]
 
 
+def test_an_envs_parameters_reach_every_row_and_the_line_to_paste(capfd):
+    flags = ["--env.flaw", "none", "--backend", "serial", "--num-envs", "1"]
+    names, best = bench(capfd, "toy_envs:Flawed", *flags)
+    assert names[:2] == ["Plain loop", "Gymnasium Sync"] and 'env_kwargs={"flaw": ' in best
+
+
 def test_the_table_ends_with_a_line_to_paste(capfd):
     assert main(["bench", "snake", "--num-envs", "2", "--seconds", "0.02"]) == 0
     assert 'Fastest: puffer.make("snake", num_envs=2' in capfd.readouterr().out

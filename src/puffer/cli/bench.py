@@ -1,6 +1,7 @@
 """Time an env under random actions, in Puffer and in the usual other ways.
 
 A step is one agent's step. The last line is the fastest `puffer.make` call for this env.
+Give the env's own parameters as `--env.KEY VALUE`.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from puffer.cli.env_flags import add_env_flags, env_arguments
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
 from puffer.machine import usable_cores
 
@@ -31,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--num-workers", type=int, metavar="N", help="processes for a Python env")
     parser.add_argument("--threads", type=int, metavar="N", help="threads for an Ocean env")
     parser.add_argument("--seconds", type=float, default=0.5, metavar="S", help="for each row")
+    add_env_flags(parser)
     add_json_flag(parser)
 
 
@@ -41,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not 0 < arguments.seconds < float("inf"):
         raise ValueError(f"--seconds must be a finite number above 0, not {arguments.seconds}")
     with stdout_reserved(arguments.json), contextlib.ExitStack() as stack:
-        field = _Field(stack)
+        field = _Field(stack, env_arguments(arguments))
         field.enter(arguments)
         rates = compare({**field.peers, **field.ours}, arguments.seconds)
     baseline = next(iter(rates))
@@ -67,8 +70,8 @@ def run(arguments: argparse.Namespace) -> None:
 class _Field:
     """What is to be timed, by the name of its row. Everything is closed with `stack`."""
 
-    def __init__(self, stack: contextlib.ExitStack) -> None:
-        self._stack = stack
+    def __init__(self, stack: contextlib.ExitStack, given: dict[str, Any]) -> None:
+        self._stack, self._given = stack, given
         self.peers: dict[str, Callable[[], int]] = {}
         self.ours: dict[str, Callable[[], int]] = {}
         self.layouts: dict[str, dict[str, Any]] = {}  # of our rows for the env that was asked for
@@ -90,9 +93,9 @@ class _Field:
         from puffer.vector import peers
 
         for name, copy in [("Ocean, copy=True", True), ("Ocean, copy=False", False)]:
-            self.layouts[name] = {"num_envs": num_envs, **chosen, "copy": copy}
+            self.layouts[name] = {"num_envs": num_envs, **self._given, **chosen, "copy": copy}
             self._add(name, env, self.layouts[name])
-        if twin := _twins().get(catalog.find(env) or ""):
+        if not self._given and (twin := _twins().get(catalog.find(env) or "")):
             self._try(f"Plain loop over {twin}", partial(gymnasium.make, twin), peers.plain_loop)
             if getattr(gymnasium.registry.get(twin), "vector_entry_point", None):
                 create = partial(gymnasium.make_vec, twin, num_envs, "vector_entry_point")
@@ -106,9 +109,10 @@ class _Field:
         from puffer.vector.tune import layouts
 
         twin = next((name for name, gym_id in _twins().items() if gym_id == env), None)
+        twin = None if self._given else twin  # its parameters are not the same ones
         threads = chosen.pop("threads", None) if twin else None
         for layout in [chosen] if chosen else layouts(env, num_envs):
-            layout = {"num_envs": num_envs, **layout, "copy": False}
+            layout = {"num_envs": num_envs, **self._given, **layout, "copy": False}
             envs = self._add("", env, layout)
             workers = f", {envs.num_workers} workers" if hasattr(envs, "num_workers") else ""
             name = f"Puffer {type(envs).__name__}{workers}"
@@ -116,7 +120,7 @@ class _Field:
         if twin:
             layout = {"num_envs": OCEAN_ENVS, "threads": threads, "copy": False}
             self._add(f"Ocean twin {twin}, {OCEAN_ENVS:,} envs", twin, layout)
-        _, creators = resolve(env, num_envs)
+        _, creators = resolve(env, num_envs, env_kwargs=self._given.get("env_kwargs"))
         api = envs._structure.api
         if api in peers.LOOPS:
             self._try("Plain loop", creators[0], peers.LOOPS[api])

@@ -10,6 +10,7 @@ import textwrap
 from functools import partial
 from typing import TYPE_CHECKING
 
+from puffer.cli.env_flags import add_env_flags, env_arguments
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
 from puffer.errors import checked_int
 
@@ -29,30 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="for a step, or a check of an Ocean env; default: 20",
     )
-    parser.add_argument("--drop", action="append", metavar="KEY", help="leave out of observations")
-    parser.add_argument("--max-agents", type=int, metavar="N", help="for an open-ended population")
+    add_env_flags(parser)
     add_json_flag(parser)
-    parser.set_defaults(settings={})
 
 
 def run(arguments: argparse.Namespace) -> int:
     from puffer.ocean import catalog
-    from puffer.training.values import guess
     from puffer.vector import creators, diagnosis, make
 
-    for key in arguments.settings:
-        if not key.startswith("env."):
-            raise ValueError(f"check takes only --env.KEY settings, not --{key}")
     if not 0 < arguments.timeout < float("inf"):
         raise ValueError(f"--timeout must be a positive number, not {arguments.timeout}")
     steps, env = checked_int("--steps", arguments.steps), arguments.env
-    make_envs = partial(
-        make,
-        env,
-        env_kwargs={key[4:]: guess(text) for key, text in arguments.settings.items()},
-        drop=arguments.drop,
-        max_agents=arguments.max_agents,
-    )
+    make_envs = partial(make, env, **env_arguments(arguments))
     with stdout_reserved(arguments.json):
         if catalog.locate(env):
             report = _check_ocean(env, make_envs, steps, arguments.timeout)
@@ -72,7 +61,7 @@ def _check_ocean(env: str, make_envs: partial, steps: int, timeout: float) -> "R
     from puffer.ocean.audit import audit
     from puffer.vector import diagnosis
 
-    found = audit(env, make_envs.keywords["env_kwargs"], timeout)
+    found = audit(env, make_envs.keywords.get("env_kwargs", {}), timeout)
     report = diagnosis.Report() if found.errors else diagnosis.diagnose(make_envs, steps, None)
     report.facts = found.facts | report.facts
     for check, message in found.errors.items():
