@@ -7,6 +7,7 @@ import pytest
 from fragile_envs import Fragile
 
 import puffer
+from puffer.ocean import catalog
 from puffer.vector import Multiprocessing, Serial, autotune
 from puffer.vector.auto import Cost, best_workers
 
@@ -98,3 +99,8 @@ def test_autotune_returns_the_arguments_of_the_fastest_layout():
     best = autotune(Slow, num_envs=2, seconds=0.1, report=lines.append, seed=1)
     assert best == {"num_envs": 2, "backend": "multiprocessing", "num_workers": 2, "seed": 1}
     assert len(lines) == 2 and 'backend="serial"' in lines[0]
+
+
+def test_autotune_gives_an_ocean_env_threads_and_one_whole_batch():
+    best = autotune(catalog.header("cartpole"), 64, seconds=0.01, report=None)
+    assert best.keys() == {"num_envs", "threads", "batch_size"} and best["num_envs"] == 64

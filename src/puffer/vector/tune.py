@@ -16,7 +16,7 @@ Layout = dict[str, Any]  # arguments of `make`
 def layouts(env: Any, num_envs: int) -> list[Layout]:
     """The layouts worth trying: every core, half of them, and more workers for envs that wait."""
     cores = usable_cores()
-    if isinstance(env, str) and catalog.find(env):
+    if catalog.locate(env):
         return [{"threads": count} for count in sorted({1, max(1, cores // 2), cores})]
     counts = sorted({min(num_envs, count) for count in (cores // 2, cores, 2 * cores)} - {0, 1})
     on_workers = [{"backend": "multiprocessing", "num_workers": count} for count in counts]
@@ -56,7 +56,8 @@ def autotune(
     elif isinstance(env, list | tuple):
         sizes = [len(env)]
     elif batch_size is not None:
-        sizes = [checked_int("batch_size", batch_size), 2 * batch_size]
+        size = checked_int("batch_size", batch_size)
+        sizes = [size] if catalog.locate(env) else [size, 2 * size]  # Ocean envs step all at once
     else:
         sizes = [4 * usable_cores(), 32 * usable_cores()]
     batching = {} if batch_size is None else {"batch_size": batch_size}
