@@ -143,7 +143,8 @@ def _registered(name: str) -> EnvSpec | None:
     spec = gymnasium.registry.get(name)
     if spec and isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         # A worker has another __main__, so the class itself must travel.
-        return replace(spec, entry_point=load_env_creator(spec.entry_point))
+        entry_point: Any = load_env_creator(spec.entry_point)
+        return replace(spec, entry_point=entry_point)
     return spec
 
 
