@@ -55,8 +55,9 @@ def test_only_the_latest_the_best_and_a_few_earlier_checkpoints_are_kept(
 
 def test_the_best_checkpoint_is_the_best_evaluated_even_across_a_resume(tmp_path):
     rewards = [3.0, 9.0, 5.0, 7.0, 1.0]
-    with puffer.make(lambda: Scripted(terminated=True), backend="serial") as judge:
-        (results,) = judge.get_attr("results")
+    env = Scripted(terminated=True)
+    with puffer.make(lambda: env, backend="serial") as judge:
+        results = env.results
         results["reward"] = rewards[0]
 
         def next_score(progress):
