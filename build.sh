@@ -100,6 +100,7 @@ elif [[ ! .venv/installed -nt pyproject.toml ]] || { [[ $extras ]] && ! has cuda
 else
     PUFFER_BUILD_ENV=$name "$python" setup.py --quiet build_ext --inplace
 fi
+"$python" -m compileall -q src # $PYTHONDONTWRITEBYTECODE would make every start do this
 # ./puffer compares the sources with this, so one edited during the build still counts as newer.
 if [[ ! $name ]]; then mv build/began .venv/built; fi
 exec 9>&-
