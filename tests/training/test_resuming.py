@@ -4,6 +4,7 @@ import random
 import signal
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from runs import (
 from toy_envs import Noise
 
 import puffer
+from puffer.training.resuming import Resume
 
 SCHEDULED = {"schedule": "cosine", "final_clip_coef": 0.05, "final_ent_coef": 0.02}
 
@@ -225,3 +227,10 @@ def test_a_second_ctrl_c_does_not_wait_for_a_stuck_update(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, before)
     assert seen == [1]
+
+
+def test_a_checkpoint_does_not_bring_a_clusters_address_with_it(tmp_path):
+    resume = Resume.of(train("cartpole", out=tmp_path / "run").folder)
+    config = resume.saved.config.updated({"vec": {"backend": "ray", "address": "local"}})
+    resume = replace(resume, saved=replace(resume.saved, config=config))
+    assert resume.config("cartpole").vec.address is None

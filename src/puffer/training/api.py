@@ -58,7 +58,6 @@ def train(
             raise TypeError("train needs an env, or a run to resume")
         env = start.saved.trusted_env("pass the env to train as well")
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
-    env = os.fspath(env) if isinstance(env, os.PathLike) else env
     name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
     resolved = start.config(env) if start else config_files.tuned(name)
     if config is not None:

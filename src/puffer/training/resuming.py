@@ -39,8 +39,12 @@ class Resume:
         return cls(path, checkpoint.read(path))
 
     def config(self, env: object) -> Config:
-        """The run's settings. Its env's parameters are left out if another env is named."""
+        """The run's settings. Its env's parameters are left out if another env is named.
+
+        So is a cluster's address: a file alone must not make us start or contact one.
+        """
         name, config = self.saved.env, self.saved.config
+        config = replace(config, vec=replace(config.vec, address=None))
         is_other = isinstance(env, str) and (catalog.find(env) or env) != name
         return replace(config, env={}) if is_other and not str(env).endswith(".h") else config
 
