@@ -126,7 +126,7 @@ class TestConnected:
         expected = history(puffer.make(env, num_envs, backend="serial"))
         assert history(make(env, num_envs, num_workers=workers)) == expected
 
-    def test_batches_come_in_turn_as_on_serial(self):
+    def test_batches_come_in_turn_as_on_serial_by_ray_calls_if_there_is_tls(self, monkeypatch):
         def batches(envs):
             with envs:
                 envs.async_reset(seed=1)
@@ -136,7 +136,11 @@ class TestConnected:
                     envs.send(ids % 2)
 
         expected = list(batches(puffer.make("CartPole-v1", 6, backend="serial", batch_size=2)))
-        assert list(batches(make("CartPole-v1", 6, batch_size=2))) == expected
+        with monkeypatch.context() as patch:
+            patch.setenv("RAY_USE_TLS", "1")  # Ray has read it already
+            envs = make("CartPole-v1", 6, batch_size=2)
+        assert envs._crew.workers[0].process.link is None
+        assert list(batches(envs)) == expected
 
     def test_a_slow_actor_holds_up_no_first_ready_batch_and_hides_no_crash(self, monkeypatch):
         monkeypatch.setattr(crew, "CLOSING", 0.3)
@@ -154,6 +158,7 @@ class TestConnected:
 
     def test_actors_outlive_errors_and_interrupts_and_close_each_env(self, tmp_path):
         envs = make(fragile(3, how="raise", log=tmp_path))
+        assert envs._crew.workers[0].process.link
         envs.reset()
         with pytest.raises((puffer.EnvError, AttributeError), match="typo"):
             envs.get_attr("typo")

@@ -134,6 +134,7 @@ class Placement:
     needs: dict[str, float]
     reserves: bool  # whether an actor keeps that from others
     suspects: dict[str, float] = field(default_factory=dict)  # when each node last lost an actor
+    reachable: bool = True  # whether the driver can connect to actors itself, as far as is known
 
     def node_for(self, index: int) -> str | None:
         """A node's id for actor `index`. The nodes take turns, each for as long as it has room.

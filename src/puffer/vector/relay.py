@@ -12,8 +12,9 @@ import sys
 import time
 
 from puffer.batch import Batch
-from puffer.vector import wire
+from puffer.vector import link, wire
 from puffer.vector._sync import Line, Mapping
+from puffer.vector.crew import CLOSING
 from puffer.vector.parcel import Parcel, as_bytes
 from puffer.vector.process import Mailbox, Process, anonymous_file
 
@@ -36,6 +37,8 @@ class Relay:
         self._slab_fd = anonymous_file(0, self._owner)
         self._process = Process(len(parts), mailbox, self._slab_fd, False)
         self._parcels: list[Parcel] = []
+        self._commands: dict[int, int] = {}  # the latest on each line
+        self._listener: link.Listener | None = None
 
     def exchange(self, request: bytes) -> bytes:
         """Pass on a command. The reply is the worker's, or within a heartbeat, news of it.
@@ -51,13 +54,29 @@ class Relay:
         elif command == wire.ATTACH:
             self._attach(request[end:])
         if command != POLL:
+            self._commands[index] = command
             line.send(command, request[REQUEST.size : end])
         if news := self._wait(line):
             return news
         code, payload = line.receive()
+        closed, deadline = self._commands[index] == wire.CLOSE, time.monotonic() + CLOSING
+        while closed and not self._process.fate() and time.monotonic() < deadline:
+            time.sleep(0.002)  # the driver ends us on this reply, so exit handlers must run first
         has_rows = index < len(self._parcels) and code != wire.FAILED
         header = REPLY.pack(code, wire.NO_ENV, wire.IDLE, 0.0, len(payload))
         return b"".join([header, payload, *(self._parcels[index].pack() if has_rows else ())])
+
+    def listen(self) -> link.Invitation | None:
+        from ray.util import get_node_ip_address
+
+        host = get_node_ip_address()  # type: ignore[no-untyped-call]
+        self._listener = link.Listener(host) if link.is_allowed() else None
+        return self._listener.invitation if self._listener else None
+
+    def serve(self) -> None:
+        """Take requests from the driver's own connection. This call lasts as long as that does."""
+        if self._listener:
+            self._listener.serve(self.exchange)
 
     def _wait(self, line: Line) -> bytes | None:
         process, deadline = self._process, time.monotonic() + self._heartbeat

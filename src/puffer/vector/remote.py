@@ -6,15 +6,16 @@ import os
 import pickle
 import sys
 import time
+from collections import deque
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import ray
-from ray.exceptions import GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from puffer.batch import Batch
-from puffer.vector import cluster, wire
+from puffer.vector import cluster, link, wire
 from puffer.vector.parcel import Parcel
 from puffer.vector.relay import BUSY, DEAD, POLL, REPLY, REQUEST, Relay
 
@@ -32,6 +33,8 @@ def _actor_class() -> Any:
 
 
 class RemoteProcess:
+    """Requests go as calls of the actor until the envs are built, and then by a `link`."""
+
     def __init__(
         self, index: int, parts: list[range], heartbeat: float, placement: cluster.Placement
     ) -> None:
@@ -44,6 +47,9 @@ class RemoteProcess:
         self._placed = False
         self._heard_at = time.monotonic()
         self._actor: Any = None
+        self.calls: deque[tuple[Any, Callable[[bytes], None]]] = deque()  # and who takes each reply
+        self.link: link.Link | None = None
+        self._serving: Any = None  # the call in which the actor serves the link
         self._node: str | None = None  # the one that was asked for
         if ray.is_initialized():  # if not, `ask` says so
             path = [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
@@ -60,6 +66,7 @@ class RemoteProcess:
         self.control.layout = pickle.dumps((batch.spec, len(batch.envs)))
         for line, envs in zip(self.lines, self._parts, strict=True):
             line.parcel = Parcel(batch.select(envs.start, envs.stop))
+        self._connect()
 
     def stalled_for(self) -> float:
         """As the actor last said, or for as long as it has been silent without excuse."""
@@ -69,8 +76,9 @@ class RemoteProcess:
         return max(self._stalled, time.monotonic() - max(min(asked), self._heard_at) - LATENESS)
 
     def fate(self) -> str | None:
-        for line in self.every_line:
-            line.poll()
+        self.pump()
+        if self.link and _finished([self._serving], 0.0):  # a dead node closes no connection
+            self.lose(ConnectionError("Ray has found it dead"))
         if not self._placed and time.monotonic() - self._heard_at > PLACING:
             needs = cluster.described(self._placement.needs)
             self.end(f"found no node with {needs} free in {PLACING:g} s")
@@ -78,19 +86,25 @@ class RemoteProcess:
 
     def probe(self) -> None:
         """Find out now, for `fate`, whether an idle worker lives."""
-        call = None if any(line.expecting for line in self.every_line) else self.ask(b"")
-        try:
-            if call is not None and (fate := ray.get(call, timeout=LATENESS)):
+        if any(line.expecting for line in self.every_line):
+            return
+        answers: list[bytes] = []
+
+        def take(fate: bytes) -> None:
+            answers.append(fate)
+            if fate:
                 self.end(fate.decode())
-        except GetTimeoutError:
-            pass
-        except Exception as error:
-            self.lose(error)
+
+        self.ask(b"", take)
+        deadline = time.monotonic() + LATENESS
+        while not answers and not self._ending and time.monotonic() < deadline:
+            wait([self], LATENESS)
 
     def kill(self) -> None:
         """End the actor, and with it the worker. Replies that have arrived stay readable."""
         self.fate()
         self.end("was killed")
+        self._hang_up()
         with contextlib.suppress(Exception):
             if ray.is_initialized():
                 ray.kill(self._actor)
@@ -110,45 +124,81 @@ class RemoteProcess:
             self.progress, self._stalled = (env, command), stalled
             self._placed, self._heard_at = True, time.monotonic()
 
-    def ask(self, request: bytes) -> Any:
-        """Call the actor, unless it is of no more use."""
+    def ask(self, request: bytes, take: Callable[[bytes], None]) -> None:
+        """Send a request, unless the actor is of no more use. `pump` gives the reply to `take`."""
         try:
+            if self._ending:
+                return
             _require_connection()
-            return None if self._ending else self._actor.exchange.remote(request)
+            if self.link:
+                self.link.ask(request, take)
+            else:
+                self.calls.append((self._actor.exchange.remote(request), take))
         except Exception as error:
             self.lose(error)
-            return None
+
+    def pump(self) -> None:
+        """Take in the replies that have arrived."""
+        try:
+            if self.link:
+                self.link.pump()
+            while self.calls and _finished([self.calls[0][0]], 0.0):
+                _require_connection()
+                reply = ray.get(self.calls[0][0], timeout=_FETCHING)
+                self.calls.popleft()[1](reply)
+        except Exception as error:
+            self.lose(error)
+
+    def _connect(self) -> None:
+        """From now on use a link, if one can be made. A firewall or Ray's client may prevent it."""
+        if self._ending or not self._placement.reachable or not link.is_allowed():
+            return
+        try:
+            _require_connection()
+            if invitation := ray.get(self._actor.listen.remote(), timeout=_FETCHING):
+                serving = self._actor.serve.remote()
+                self.link, self._serving = link.Link(invitation), serving
+        except OSError:
+            self._placement.reachable = False
+        except Exception as error:
+            self.lose(error)
 
     def lose(self, error: Exception) -> None:
         if self._node and not self._ending:
             self._placement.suspects[self._node] = time.monotonic()
         self.end(f"lost its Ray actor ({' '.join(str(error).split())})")
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        self.calls.clear()
+        if self.link:
+            self.link.close()
+            self.link = None
 
 
 class RemoteLine:
     """As `Line`. It adds actions to a step, and unpacks the results when they are received."""
 
     def __init__(self, process: RemoteProcess, index: int) -> None:
-        self._process, self._index = process, index
+        self.process, self._index = process, index
         self.expecting = False
         self.turn = 0
         self.asked_at = 0.0
         self.layout = b""
         self.parcel: Parcel | None = None
         self.moved: np.ndarray | None = None  # the envs that the command moves, if not all
-        self.call: Any = None  # the actor's call that is in flight
         self.reply: bytes | None = None
         self._command = wire.IDLE
 
     @property
     def ready(self) -> bool:
-        self.poll()
+        if self.expecting and self.reply is None:
+            self.process.pump()
         return self.reply is not None
 
     @property
     def code(self) -> int | None:
-        self.poll()
-        return None if self.reply is None else REPLY.unpack_from(self.reply)[0]
+        return REPLY.unpack_from(self.reply or b"")[0] if self.ready else None
 
     def send(self, code: int, payload: bytes = b"") -> None:
         arrays: Any = self.layout if code == wire.ATTACH else b""
@@ -172,54 +222,45 @@ class RemoteLine:
         self.reply, self.expecting, self.turn = None, False, self.turn + 1
         return code, payload
 
-    def poll(self) -> None:
-        if self.call is not None and _finished([self.call], 0.0):
-            self.fetch(_FETCHING)
-
-    def fetch(self, seconds: float) -> None:
-        """Wait at most `seconds` for the call in flight, and take in what it says."""
-        process = self._process
-        try:
-            _require_connection()
-            reply = ray.get(self.call, timeout=seconds)
-        except GetTimeoutError:
-            return
-        except Exception as error:
-            self.call = None
-            process.lose(error)
-            return
-        code, env, command, stalled, _ = REPLY.unpack_from(reply)
-        process.hear(env, command, stalled)
-        self.call = None
-        if code == BUSY:
-            self._ask(POLL, b"", b"")
-        elif code == DEAD:
-            process.end(reply[REPLY.size :].decode())
-        else:
-            self.reply = reply
-
     def _ask(self, code: int, payload: bytes, arrays: Any) -> None:
         self.asked_at = time.monotonic()
         header = REQUEST.pack(self._index, code, len(payload))
-        self.call = self._process.ask(b"".join([header, payload, arrays]))
+        self.process.ask(b"".join([header, payload, arrays]), self._take)
+
+    def _take(self, reply: bytes) -> None:
+        code, env, command, stalled, _ = REPLY.unpack_from(reply)
+        self.process.hear(env, command, stalled)
+        if code == BUSY:
+            self._ask(POLL, b"", b"")
+        elif code == DEAD:
+            self.process.end(reply[REPLY.size :].decode())
+        else:
+            self.reply = reply
+            if self._command == wire.CLOSE:
+                self.process.end("was closed")
 
 
 class RemoteBell:
     def wait(self, lines: list[RemoteLine], need: int, seconds: float) -> bool:
-        """As `Bell.wait`, but it may give up early."""
-        waiting = [line for line in lines if line.reply is None]
-        if len(lines) - len(waiting) >= need:
-            return True
-        calling = [line for line in waiting if line.call is not None]
-        if len(calling) == 1:
-            calling[0].fetch(seconds)
-        elif calling:
-            _finished([line.call for line in calling], seconds)
-            for line in calling:
-                line.poll()
-        else:
-            time.sleep(seconds / 10)  # their workers are dead, as the caller is about to find
-        return sum(line.reply is not None for line in lines) >= need
+        """As `Bell.wait`."""
+        deadline = time.monotonic() + seconds
+        while sum(line.reply is not None for line in lines) < need:
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            wait({line.process for line in lines if line.reply is None}, left)
+        return True
+
+
+def wait(processes: Collection[RemoteProcess], seconds: float) -> None:
+    """Wait at most `seconds` for a reply from any of `processes`, and take in what has come."""
+    links = [process.link for process in processes if process.link]
+    calls = [process.calls[0][0] for process in processes if process.calls]
+    if calls and not links:
+        _finished(calls, seconds)
+    else:
+        link.wait(links, min(seconds, 0.001) if calls else seconds)
+    for process in processes:
+        process.pump()
 
 
 def _require_connection() -> None:
