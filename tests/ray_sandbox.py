@@ -61,6 +61,7 @@ def run(command, **options):
             "PATH": _PATH,
             "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *filter(None, sys.path)]),
             "RAY_TMPDIR": home,
+            "RAY_worker_niceness": "0",  # or a busy machine starves the actors
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
