@@ -72,7 +72,7 @@ class Synthetic(gymnasium.Env):
 
 
 def memory():
-    """Small messages pass by the object store, so a shorter run with large ones tests that."""
+    """Growth in kB. Ray stores only large messages, so a shorter run has those."""
     from ray._private.internal_api import get_memory_info_reply, get_state_from_address
 
     def sizes():
