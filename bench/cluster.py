@@ -76,8 +76,8 @@ def memory():
     from ray._private.internal_api import get_memory_info_reply, get_state_from_address
 
     def sizes():
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
         stored = get_memory_info_reply(get_state_from_address()).store_stats.object_store_bytes_used
+        pages = int(Path("/proc/self/statm").read_text().split()[1])  # after those imports
         return np.array([pages * os.sysconf("SC_PAGE_SIZE"), stored]) // 1024
 
     missed = False
@@ -124,4 +124,4 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     ray_sandbox.enter()
     with ray_sandbox.cluster():
-        sys.exit(measures[sys.argv[1]]())
+        sys.exit(bool(measures[sys.argv[1]]()))

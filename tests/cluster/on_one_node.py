@@ -17,7 +17,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import ray_sandbox
-from fragile_envs import Fragile, all_end, fragile
+from fragile_envs import Fragile, all_end, fragile, stat
 
 import puffer
 from puffer.cli import main
@@ -206,7 +206,9 @@ class TestConnected:
             good = envs.step([0, 0])[0]
             pid = envs.get_attr("pid")[0]
             os.kill(pid, signal.SIGKILL)
-            assert all_end([pid]) and envs.get_attr("reward") == [2.0, 2.0]
+            while stat(pid)[0] != "Z" or len(os.listdir(f"/proc/{pid}/task")) > 1:
+                time.sleep(0.01)
+            assert envs.get_attr("reward") == [2.0, 2.0]
             observations, _, _, truncations, _ = envs._step([0, 0], np.array([True, False]))
             assert truncations.tolist() == [False, True] and (observations[0] == good[0]).all()
             assert envs.step([0, 0])[3].tolist() == [True, False]
