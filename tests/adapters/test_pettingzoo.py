@@ -3,11 +3,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from ocean import fixtures
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 
 import puffer
-from ocean import fixtures
 
 MULTI_AGENT = [name for name in puffer.ocean.names() if puffer.make(name).agents_per_env > 1]
 CROWDED = {"agents": 4, "width": 5, "height": 5, "food": 3, "max_steps": 40}

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 import torch
-
 from ocean import fixtures
+
 from puffer.machine import usable_memory
 from puffer.ocean import catalog, recipe
 from puffer.ocean.cuda import gpu

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from ocean import fixtures
+
 from puffer._actions import best_isa
 from puffer.ocean import catalog, recipe
 from puffer.ocean.conformance import CHECKS, Subject

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, MultiDiscrete
+from ocean import fixtures
 
 import puffer
-from ocean import fixtures
 from puffer.ocean import catalog
 from puffer.ocean.trial import play
 

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 import torch
+from ocean import fixtures, stand_in
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import puffer
-from ocean import fixtures, stand_in
 from puffer.ocean import catalog, cuda
 from puffer.ocean.cuda.env import MAX_UNCHECKED_STEPS
 from puffer.ocean.trial import compare

@@ -6,9 +6,9 @@ import threading
 
 import numpy as np
 import pytest
+from ocean import fixtures
 
 import puffer
-from ocean import fixtures
 from puffer._actions import best_isa
 from puffer.machine import ISAS
 from puffer.ocean import catalog

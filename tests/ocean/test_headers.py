@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from ocean import fixtures
+
 from puffer.ocean import catalog, recipe
 
 

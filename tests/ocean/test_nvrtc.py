@@ -2,8 +2,8 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 from ocean import fixtures
+
 from puffer.ocean import catalog, recipe
 from puffer.ocean.cuda import nvrtc
 from puffer.ocean.cuda.__main__ import main

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ocean import fixtures, stand_in
 
 import puffer
-from ocean import fixtures, stand_in
 from puffer.cli import main
 from puffer.ocean import cache, recipe
 

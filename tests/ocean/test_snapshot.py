@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from ocean import fixtures
+
 from puffer.ocean import catalog, recipe
 from puffer.ocean.definition import Definition
 from puffer.ocean.env import OceanEnv

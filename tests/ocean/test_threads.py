@@ -5,8 +5,8 @@ import time
 
 import numpy as np
 import pytest
-
 from ocean import fixtures
+
 from puffer.ocean.trial import compare
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")

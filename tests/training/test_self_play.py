@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
+from ocean import fixtures
 
 import puffer
-from ocean import fixtures
 from puffer.cli import main
 from puffer.training import checkpoint
 from puffer.training.config import TrainConfig

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ocean import fixtures
 from playing import at_random, make
 
 import puffer
-from ocean import fixtures
 from puffer.ocean.definition import Definition
 
 NIGHT = 0x14  # the background's red

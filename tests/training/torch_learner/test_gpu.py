@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from ocean import fixtures, stand_in
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch_runs import (
@@ -17,7 +18,6 @@ from torch_runs import (
 )
 
 import puffer
-from ocean import fixtures, stand_in
 from puffer.training import choice
 from puffer.training.learner import Rates
 from puffer.training.torch_learner import gpu

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
+from ocean import fixtures
 from torch_runs import (
     STILL,
     advance,
@@ -14,7 +15,6 @@ from torch_runs import (
 )
 
 import puffer
-from ocean import fixtures
 from puffer.training.torch_learner.cores import CORES, Timeline
 
 
