@@ -27,7 +27,7 @@ class Rollout:
     episodes: int  # that ended
     returns: float
     lengths: float
-    env_seconds: float | None = None  # spent waiting for the envs, if that can be told
+    env_seconds: float | None = field(default=None, compare=False)  # in the envs, if known
     infos: Mapping[str, float] = field(default_factory=dict)  # means of the envs' numeric infos
 
 
