@@ -14,7 +14,7 @@ import numpy as np
 
 import puffer
 from puffer.ocean.trial import random_actions
-from puffer.training.evaluation import SEED
+from puffer.training.scoring.evaluation import SEED
 
 ROWS = 512
 

@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 import puffer
-from puffer.training.policy import Policy
+from puffer.training.policies.policy import Policy
 
 TICTACTOE = "pettingzoo.classic.tictactoe_v3:env"
 

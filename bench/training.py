@@ -18,7 +18,7 @@ from pathlib import Path
 from yardstick import Timer, interleaved, yardstick
 
 import puffer
-from puffer.training.config_files import tuned
+from puffer.training.settings.config_files import tuned
 
 ROOT = Path(__file__).resolve().parent.parent
 # env: (steps, envs, PPO's arguments, how many times faster we mean to be)

@@ -17,7 +17,7 @@ import puffer
 from puffer.ocean import catalog
 from puffer.ocean.definition import Definition
 from puffer.ocean.trial import random_actions
-from puffer.training import config_files
+from puffer.training.settings import config_files
 from puffer.viewing import video
 from puffer.viewing.stage import Stage, policy_player, random_player
 

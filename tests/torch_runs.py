@@ -6,8 +6,8 @@ from gymnasium.spaces import Box, Discrete
 
 import puffer
 from puffer.training import choice
-from puffer.training.config import Config
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
+from puffer.training.settings.config import Config
 
 STILL = Rates(0.0, 0.2, 0.0)
 MOVING = Rates(0.01, 0.2, 0.01)

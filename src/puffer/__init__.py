@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from puffer.adapters.optional import to_pettingzoo, to_sb3
     from puffer.base import VecEnv
     from puffer.emulation.native import PufferEnv
-    from puffer.training.api import train
-    from puffer.training.evaluation import evaluate, load
-    from puffer.training.policy import Policy
+    from puffer.training.policies.policy import Policy
+    from puffer.training.running.api import train
+    from puffer.training.scoring.evaluation import evaluate, load
     from puffer.vector import make
 
 __version__ = "0.1.0"
@@ -42,10 +42,10 @@ __all__ = [
 
 # Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
 _HOMES = {
-    "Policy": "training.policy",
-    "evaluate": "training.evaluation",
-    "load": "training.evaluation",
-    "train": "training.api",
+    "Policy": "training.policies.policy",
+    "evaluate": "training.scoring.evaluation",
+    "load": "training.scoring.evaluation",
+    "train": "training.running.api",
     "PufferEnv": "emulation.native",
     "VecEnv": "base",
     "make": "vector",

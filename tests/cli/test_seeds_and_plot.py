@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from runs import SMALL_FLAGS, assert_same_tensors, log, opened, start, train, wait_until
 
-from puffer.training import plot
-from puffer.training.intervals import interval
+from puffer.training.reporting import plot
+from puffer.training.support.intervals import interval
 
 
 def test_seeds_are_the_runs_that_each_seed_gives_alone(cli):

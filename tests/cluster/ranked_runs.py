@@ -11,7 +11,7 @@ from scripted_envs import Scripted, random_script
 
 import puffer
 from puffer.cli import main
-from puffer.training.ranks import Ranks
+from puffer.training.learning.ranks import Ranks
 from puffer.training.torch_learner.distribution import Distribution
 
 # One minibatch holds the whole rollout, so that the order of shuffling cannot matter.

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from puffer.training import checkpoint, metrics
+from puffer.training.storage import checkpoint, metrics
 
 SCRIPT = Path(__file__).with_name("ranked_runs.py")
 

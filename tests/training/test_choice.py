@@ -9,8 +9,8 @@ from torch_runs import train_briefly
 
 import puffer
 from puffer.cli import main
-from puffer.training.config import Config
-from puffer.training.config_files import tuned
+from puffer.training.settings.config import Config
+from puffer.training.settings.config_files import tuned
 
 BEYOND_NATIVE = [
     {"policy": {"core": "lstm"}},

@@ -9,7 +9,7 @@ import pytest
 from gymnasium import spaces
 
 import puffer
-from puffer.training.config_files import tuned
+from puffer.training.settings.config_files import tuned
 
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
 

@@ -8,9 +8,9 @@ from scripted_envs import Scripted, random_script
 from puffer._actions import best_isa
 from puffer.machine import ISAS
 from puffer.training._native import ENDED
-from puffer.training.config import Config
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
 from puffer.training.native import NativeLearner
+from puffer.training.settings.config import Config
 
 CLIP, ENT_COEF, VF_COEF = 0.2, 0.03, 0.7
 

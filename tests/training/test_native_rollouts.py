@@ -6,9 +6,9 @@ from scripted_envs import Scripted, random_script
 
 import puffer
 from puffer.training._native import ENDED
-from puffer.training.config import Config
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
 from puffer.training.native import NativeLearner
+from puffer.training.settings.config import Config
 
 GAMMA, LAMBDA = 0.9, 0.8
 FROZEN, LEARNING = Rates(0.0, 0.2, 0.01), Rates(0.01, 0.2, 0.01)

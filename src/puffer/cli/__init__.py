@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import puffer
 from puffer.errors import EnvError, suggestion
-from puffer.training.text import printable
+from puffer.training.support.text import printable
 
 COMMANDS = {
     "train": "train a policy with PPO",
@@ -66,7 +66,7 @@ class Parser(argparse.ArgumentParser):
     @staticmethod
     def _nearest(flag: str, flags: list[str], takes_settings: bool) -> str:
         if takes_settings:
-            from puffer.training.config import qualified_keys
+            from puffer.training.settings.config import qualified_keys
 
             keys = [f"--{key.replace('_', '-')}" for key in qualified_keys()]
             if (hint := suggestion(flag, flags + keys)).endswith("?"):

@@ -55,7 +55,7 @@ def _compiler() -> str:
 
 
 def _torch() -> str:
-    from puffer.training.extras import require_extra
+    from puffer.training.support.extras import require_extra
 
     require_extra("torch", "torch")
     import torch

@@ -12,7 +12,7 @@ def add_env_flags(parser: argparse.ArgumentParser) -> None:
 
 def env_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     """Those that were given, as arguments of `make`."""
-    from puffer.training.values import guess
+    from puffer.training.settings.values import guess
 
     for key in arguments.settings:
         if not key.startswith("env."):

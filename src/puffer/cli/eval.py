@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
 
 if TYPE_CHECKING:
-    from puffer.training.policy import Policy
+    from puffer.training.policies.policy import Policy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.training import checkpoint, evaluation, run_folder
+    from puffer.training.scoring import evaluation
+    from puffer.training.storage import checkpoint, run_folder
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
@@ -106,7 +107,7 @@ def _against(player: Any, opponent: Any, envs: Any, seed: int) -> Any:
     """`player` as the first agent, and `opponent`, drawing its actions, as the second."""
     import numpy as np
 
-    from puffer.training.players import as_player
+    from puffer.training.policies.players import as_player
     from puffer.viewing.stage import policy_player
 
     rival = as_player(opponent, envs)

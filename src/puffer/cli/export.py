@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.training import checkpoint, run_folder
-    from puffer.training.architecture import is_mlp
-    from puffer.training.stacking import on_stacks
+    from puffer.training.policies.architecture import is_mlp
+    from puffer.training.policies.stacking import on_stacks
+    from puffer.training.storage import checkpoint, run_folder
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)

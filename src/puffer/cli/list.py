@@ -4,7 +4,7 @@ import argparse
 
 from puffer.cli.output import add_json_flag, print_json
 from puffer.ocean import catalog
-from puffer.training import config_files
+from puffer.training.settings import config_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

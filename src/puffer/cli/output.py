@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from puffer.training.files import write_atomically
+from puffer.training.support.files import write_atomically
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:

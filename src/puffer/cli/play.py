@@ -7,7 +7,7 @@ try `play snake --env.agents 8 --env.width 30 --env.height 30 --env.food 20`.
 import argparse
 import math
 
-from puffer.training.values import guess
+from puffer.training.settings.values import guess
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.training.evaluation import load
+    from puffer.training.scoring.evaluation import load
     from puffer.vector import make
     from puffer.viewing import shows
     from puffer.viewing.controls import Controls

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from puffer.cli.output import shown_path, write_output
-from puffer.training import run_folder
+from puffer.training.storage import run_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     if out.suffix.lower() not in (".png", ".svg"):
         raise ValueError(f"--out must end in .png or .svg, unlike {out}")
     folders = dict.fromkeys(one.resolve() for root in roots for one in run_folder.runs_in(root))
-    from puffer.training import plot
+    from puffer.training.reporting import plot
 
     write_output(out, plot.draw(list(folders), arguments.metric, out.suffix[1:].lower()))
     print(f"wrote {shown_path(out)}")

@@ -8,10 +8,10 @@ from typing import Any
 from puffer.cli.output import program
 from puffer.errors import suggestion
 from puffer.ocean import catalog
-from puffer.training import config_files
-from puffer.training.config import FIELDS, Config, key_name, qualified_keys
-from puffer.training.text import printable
-from puffer.training.values import canonical
+from puffer.training.settings import config_files
+from puffer.training.settings.config import FIELDS, Config, key_name, qualified_keys
+from puffer.training.settings.values import canonical
+from puffer.training.support.text import printable
 
 _SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
 _HELP_COLUMN = 40

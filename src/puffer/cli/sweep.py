@@ -19,12 +19,13 @@ from puffer.cli import settings
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
 from puffer.machine import usable_cores
 from puffer.ocean import catalog
-from puffer.training import config_files, run_folder
-from puffer.training.config import Config, key_name
-from puffer.training.extras import require_extra
-from puffer.training.ranks import Ranks
-from puffer.training.text import figure, printable
-from puffer.training.values import Rule, canonical
+from puffer.training.learning.ranks import Ranks
+from puffer.training.settings import config_files
+from puffer.training.settings.config import Config, key_name
+from puffer.training.settings.values import Rule, canonical
+from puffer.training.storage import run_folder
+from puffer.training.support.extras import require_extra
+from puffer.training.support.text import figure, printable
 
 if TYPE_CHECKING:
     from puffer.training.sweep.ranges import Ranges
@@ -65,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_extra("optuna", "sweep")
-    from puffer.training.seeds import sharing
+    from puffer.training.running.seeds import sharing
     from puffer.training.sweep import results
     from puffer.training.sweep.search import Plan, Search
 

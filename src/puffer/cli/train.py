@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from puffer.cli import settings
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
-from puffer.training.config import Config
-from puffer.training.ranks import Ranks
-from puffer.training.text import count, duration, figure, printable
-from puffer.training.values import Rule
+from puffer.training.learning.ranks import Ranks
+from puffer.training.settings.config import Config
+from puffer.training.settings.values import Rule
+from puffer.training.support.text import count, duration, figure, printable
 
 if TYPE_CHECKING:
-    from puffer.training.session import Run
+    from puffer.training.running.session import Run
 
 _JSON_KEYS = (
     "checkpoint",
@@ -64,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int | None:
     env, resume = arguments.env, None
     if arguments.resume is not None:
-        from puffer.training.resuming import Resume
+        from puffer.training.storage.resuming import Resume
 
         resume = Resume.of(arguments.resume)
         env = env or resume.saved.trusted_env("name the env on the command line too")
@@ -74,8 +74,9 @@ def run(arguments: argparse.Namespace) -> int | None:
         return None
     if env is None:
         raise ValueError(f"train needs an env, as in `{program()} train cartpole`")
-    from puffer.training import session, trackers
-    from puffer.training.display import Display
+    from puffer.training.reporting import trackers
+    from puffer.training.reporting.display import Display
+    from puffer.training.running import session
 
     options = {
         "module": arguments.policy,
@@ -104,10 +105,10 @@ def _run_seeds(
 ) -> int | None:
     import numpy as np
 
-    from puffer.training import run_folder
-    from puffer.training.callbacks import StopOnSignal
-    from puffer.training.intervals import interval
-    from puffer.training.seeds import train_seeds
+    from puffer.training.running.callbacks import StopOnSignal
+    from puffer.training.running.seeds import train_seeds
+    from puffer.training.storage import run_folder
+    from puffer.training.support.intervals import interval
 
     env, first = arguments.env, config.train.seed
     seeds = range(first, first + Rule(int, low=1, high=100_000).read(arguments.seeds, "--seeds"))
@@ -157,7 +158,7 @@ def _work(result: "Run") -> str:
 
 
 def _summary(env: str, module: str | None, result: "Run", finished: bool) -> str:
-    from puffer.training.checkpoint import PLAIN_ID
+    from puffer.training.storage.checkpoint import PLAIN_ID
 
     folder, env = shown_path(result.folder or ""), printable(env)
     lines = [

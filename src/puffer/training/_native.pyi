@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 
 from puffer.ocean._driver import Driver
-from puffer.training.config import PolicyConfig, TrainConfig
-from puffer.training.learner import Rates
-from puffer.training.spaces import PolicySpaces
+from puffer.training.learning.learner import Rates
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.settings.config import PolicyConfig, TrainConfig
 
 CUT: int
 ENDED: int

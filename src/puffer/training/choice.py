@@ -5,15 +5,15 @@ from typing import Any
 
 from puffer.base import VecEnv
 from puffer.ocean import catalog
-from puffer.training import self_play
-from puffer.training.architecture import encoder_for, missing_module
-from puffer.training.config import Config
-from puffer.training.config_files import tuned
-from puffer.training.extras import require_extra
-from puffer.training.learner import Learner
+from puffer.training.learning import self_play
+from puffer.training.learning.learner import Learner
+from puffer.training.learning.ranks import Ranks
 from puffer.training.native import NativeLearner
-from puffer.training.ranks import Ranks
-from puffer.training.spaces import PolicySpaces
+from puffer.training.policies.architecture import encoder_for, missing_module
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.settings.config import Config
+from puffer.training.settings.config_files import tuned
+from puffer.training.support.extras import require_extra
 
 
 def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:

@@ -8,15 +8,15 @@ import numpy as np
 from puffer.base import VecEnv
 from puffer.machine import usable_cores
 from puffer.ocean.env import OceanEnv
-from puffer.training import mlp
 from puffer.training._native import OPEN, Core
-from puffer.training.config import Config
-from puffer.training.learner import Losses, Rates, Rollout, diverged, not_finite
-from puffer.training.meter import Meter
-from puffer.training.mlp import Tensors
-from puffer.training.normalizer import CLIP, Normalizer, ReturnScale
-from puffer.training.policy import Policy
-from puffer.training.spaces import PolicySpaces
+from puffer.training.learning.learner import Losses, Rates, Rollout, diverged, not_finite
+from puffer.training.learning.meter import Meter
+from puffer.training.policies import mlp
+from puffer.training.policies.mlp import Tensors
+from puffer.training.policies.normalizer import CLIP, Normalizer, ReturnScale
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.settings.config import Config
 
 _SAMPLES_A_THREAD = 128  # of a minibatch; with fewer, threads spend their time exchanging gradients
 _CARRIED = ("obs", "actions", "legal", "log_prob", "value", "reward")  # of an open sample

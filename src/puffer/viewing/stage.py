@@ -9,7 +9,7 @@ from puffer.errors import EnvError
 from puffer.ocean import _picture
 from puffer.ocean.env import OceanEnv
 from puffer.ocean.trial import random_actions
-from puffer.training.policy import Policy
+from puffer.training.policies.policy import Policy
 
 Player = Callable[[], np.ndarray]  # gives an action for each row of the env, as it is now
 

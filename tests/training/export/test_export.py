@@ -16,7 +16,7 @@ from toy_envs import Scripted
 import puffer
 from puffer.cli import main
 from puffer.training.export import c_header, onnx_model
-from puffer.training.stacking import on_stacks
+from puffer.training.policies.stacking import on_stacks
 
 ROWS = 64
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]

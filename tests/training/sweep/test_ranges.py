@@ -1,8 +1,8 @@
 import optuna
 import pytest
 
-from puffer.training import config_files
-from puffer.training.config import Config
+from puffer.training.settings import config_files
+from puffer.training.settings.config import Config
 from puffer.training.sweep import ranges
 
 

@@ -7,7 +7,7 @@ import optuna
 import pytest
 
 from puffer.errors import EnvError
-from puffer.training.config import Config
+from puffer.training.settings.config import Config
 from puffer.training.sweep.ranges import Range
 from puffer.training.sweep.search import MOST_FAILURES, Plan, Search, outcome_of
 from puffer.training.sweep.trial import Outcome, Report

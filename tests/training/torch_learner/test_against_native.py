@@ -11,7 +11,7 @@ from toy_envs import Noise
 
 import puffer
 from puffer.training._native import ENDED
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
 
 
 class Mixed(Noise):

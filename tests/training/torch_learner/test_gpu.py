@@ -19,7 +19,7 @@ from torch_runs import (
 
 import puffer
 from puffer.training import choice
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.learner import TorchLearner
 

@@ -12,8 +12,8 @@ from torch_runs import STILL, Plain, Remembering, advance, chaos, learner_for, t
 
 import puffer
 from puffer.cli import main
-from puffer.training import checkpoint
-from puffer.training.spaces import PolicySpaces
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.storage import checkpoint
 from puffer.training.torch_learner.inputs import Reader
 
 NESTED = Dict(

@@ -20,7 +20,7 @@ from torch_runs import (
 from toy_envs import Counter
 
 import puffer
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
 
 
 @pytest.mark.parametrize("core", ["none", "lstm", "mingru"])

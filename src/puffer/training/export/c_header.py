@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from puffer.training.architecture import is_mlp
-from puffer.training.normalizer import CLIP
-from puffer.training.policy import Policy
-from puffer.training.spaces import Field, PolicySpaces
+from puffer.training.policies.architecture import is_mlp
+from puffer.training.policies.normalizer import CLIP
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.spaces import Field, PolicySpaces
 
 _HEADER = Template("""\
 // A policy exported by Puffer. ${p}_act gives its likeliest action for one raw observation.

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from puffer.training.architecture import is_mlp
 from puffer.training.export.graph import Graph
-from puffer.training.normalizer import CLIP
-from puffer.training.policy import Policy
-from puffer.training.spaces import Field, PolicySpaces
-from puffer.training.text import printable
+from puffer.training.policies.architecture import is_mlp
+from puffer.training.policies.normalizer import CLIP
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.spaces import Field, PolicySpaces
+from puffer.training.support.text import printable
 
 
 def build(policy: Policy, env: str) -> bytes:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from puffer.training.export.graph import OPSET
-from puffer.training.extras import require_extra
+from puffer.training.support.extras import require_extra
 from puffer.training.torch_learner.policy import TorchPolicy
 
 _EXAMPLE_ROWS = 3  # torch would take a batch of 0 or 1 for a constant

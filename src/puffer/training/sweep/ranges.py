@@ -14,9 +14,9 @@ from optuna.distributions import (
 )
 
 from puffer.errors import suggestion
-from puffer.training import config_files, config_text
-from puffer.training.config import Config, key_name
-from puffer.training.values import Rule, canonical
+from puffer.training.settings import config_files, config_text
+from puffer.training.settings.config import Config, key_name
+from puffer.training.settings.values import Rule, canonical
 
 _SCALES = Rule(str, choices=("linear", "log", "pow2", "logit"))
 _KEYS = ("min", "max", "scale")

@@ -11,9 +11,10 @@ from typing import Any
 import optuna
 import sqlalchemy
 
-from puffer.training import config_files, run_folder
-from puffer.training.config import Config
-from puffer.training.files import write_atomically
+from puffer.training.settings import config_files
+from puffer.training.settings.config import Config
+from puffer.training.storage import run_folder
+from puffer.training.support.files import write_atomically
 from puffer.training.sweep import ranges
 from puffer.training.sweep.search import Finalist, Plan, Search, outcome_of
 

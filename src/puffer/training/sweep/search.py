@@ -13,7 +13,7 @@ import optuna
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from puffer.errors import EnvError
-from puffer.training.config import Config
+from puffer.training.settings.config import Config
 from puffer.training.sweep import ranges
 from puffer.training.sweep.pools import Slot
 from puffer.training.sweep.trial import Job, Outcome, Report

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
-from puffer.training import session
-from puffer.training.config import Config
-from puffer.training.loop import Progress
+from puffer.training.learning.loop import Progress
+from puffer.training.running import session
+from puffer.training.settings.config import Config
 from puffer.vector._sync import follow_parent
 
 STAGES = 4  # a job that reports does so after each quarter of its steps but the last

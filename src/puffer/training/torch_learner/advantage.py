@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from puffer.training.config import TrainConfig
-from puffer.training.ranks import Ranks
+from puffer.training.learning.ranks import Ranks
+from puffer.training.settings.config import TrainConfig
 from puffer.training.torch_learner.rollout import Buffers
 
 # How a sample ends. Only the middle two are trained on.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from puffer.base import VecEnv
-from puffer.training.meter import Meter
+from puffer.training.learning.meter import Meter
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.rollout import Buffers, Place
 

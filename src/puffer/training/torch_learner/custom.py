@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from puffer.errors import checked_int
-from puffer.training.config import PolicyConfig
-from puffer.training.spaces import Field
+from puffer.training.policies.spaces import Field
+from puffer.training.settings.config import PolicyConfig
 from puffer.training.torch_learner.cores import Timeline
 from puffer.training.torch_learner.inputs import Inputs, Reader
 from puffer.training.torch_learner.networks import Network

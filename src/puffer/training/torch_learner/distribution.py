@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from puffer.training.spaces import PolicySpaces
+from puffer.training.policies.spaces import PolicySpaces
 
 _ILLEGAL_LOGIT = -1e30  # finite, so that a part with no legal choice gives no NaN
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from puffer.training.architecture import is_image
-from puffer.training.normalizer import CLIP, Normalizer
-from puffer.training.spaces import Field, PolicySpaces
+from puffer.training.policies.architecture import is_image
+from puffer.training.policies.normalizer import CLIP, Normalizer
+from puffer.training.policies.spaces import Field, PolicySpaces
 
 # "features" is float32 and normalised. A field that is kept apart is under `Reader.key(field)`.
 Inputs = dict[str, Tensor]

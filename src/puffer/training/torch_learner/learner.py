@@ -13,15 +13,15 @@ from torch import Tensor
 from puffer.base import VecEnv
 from puffer.machine import usable_cores
 from puffer.seeding import env_seeds
-from puffer.training import mlp
-from puffer.training.architecture import is_mlp
-from puffer.training.config import Config
-from puffer.training.learner import Losses, Rates, Rollout, diverged, not_finite
-from puffer.training.mlp import Tensors
-from puffer.training.normalizer import Normalizer, ReturnScale
-from puffer.training.policy import Policy
-from puffer.training.ranks import Ranks
-from puffer.training.spaces import PolicySpaces
+from puffer.training.learning.learner import Losses, Rates, Rollout, diverged, not_finite
+from puffer.training.learning.ranks import Ranks
+from puffer.training.policies import mlp
+from puffer.training.policies.architecture import is_mlp
+from puffer.training.policies.mlp import Tensors
+from puffer.training.policies.normalizer import Normalizer, ReturnScale
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.settings.config import Config
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.advantage import TOTALS, Advantages
 from puffer.training.torch_learner.collectors import DeviceCollector, HostCollector

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from puffer.training import mlp
-from puffer.training.architecture import Grid
-from puffer.training.config import PolicyConfig
-from puffer.training.spaces import Field
+from puffer.training.policies import mlp
+from puffer.training.policies.architecture import Grid
+from puffer.training.policies.spaces import Field
+from puffer.training.settings.config import PolicyConfig
 from puffer.training.torch_learner.cores import CORES, Timeline
 from puffer.training.torch_learner.inputs import Inputs, Reader
 

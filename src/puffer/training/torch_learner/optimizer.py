@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from puffer.training.config import TrainConfig
+from puffer.training.settings.config import TrainConfig
 from puffer.training.torch_learner.networks import Network
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Muon's quintic, by Keller Jordan

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from puffer.errors import checked_int
-from puffer.training.architecture import missing_module
-from puffer.training.config import PolicyConfig
-from puffer.training.mlp import Tensors
-from puffer.training.normalizer import Normalizer
-from puffer.training.policy import Policy
-from puffer.training.spaces import PolicySpaces
+from puffer.training.policies.architecture import missing_module
+from puffer.training.policies.mlp import Tensors
+from puffer.training.policies.normalizer import Normalizer
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.spaces import PolicySpaces
+from puffer.training.settings.config import PolicyConfig
 from puffer.training.torch_learner.custom import Custom
 from puffer.training.torch_learner.inputs import Reader
 from puffer.training.torch_learner.networks import Network, Standard

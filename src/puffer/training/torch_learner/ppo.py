@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from puffer.training.config import TrainConfig
-from puffer.training.learner import Rates
+from puffer.training.learning.learner import Rates
+from puffer.training.settings.config import TrainConfig
 from puffer.training.torch_learner import gpu
 from puffer.training.torch_learner.advantage import Advantages
 from puffer.training.torch_learner.cores import Timeline

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from puffer.training.config import TrainConfig
+from puffer.training.settings.config import TrainConfig
 from puffer.training.torch_learner.distribution import Distribution, Odds
 from puffer.training.torch_learner.inputs import Reader
 from puffer.training.torch_learner.networks import Network

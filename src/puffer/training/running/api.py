@@ -1,0 +1,120 @@
+"""`puffer.train`: turns keywords into the settings of a run."""
+
+import inspect
+import os
+import signal
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from puffer.base import VecEnv
+from puffer.errors import suggestion
+from puffer.training.learning.loop import Callback
+from puffer.training.reporting import trackers
+from puffer.training.reporting.display import Display
+from puffer.training.running import session
+from puffer.training.running.session import Out, Run
+from puffer.training.settings import config_files
+from puffer.training.settings.config import FIELDS, key_name
+from puffer.training.storage.resuming import Resume
+from puffer.vector import make
+
+
+def train(
+    env: Any = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    out: Out = None,
+    resume: str | os.PathLike[str] | None = None,
+    policy: Any = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    eval_env: Any = None,
+    dashboard: bool = False,
+    tensorboard: bool = False,
+    wandb: bool | str = False,
+    **settings: Any,
+) -> Run:
+    """Train a policy with PPO, save it and evaluate it.
+
+    Ctrl-C and SIGTERM first save the run, and then have their usual effect.
+
+    Args:
+        env: Made envs, or whatever `puffer.make` takes. A resumed run knows its Ocean env or
+            Gymnasium id.
+        config: A file of settings, applied over the env's tuned ones.
+        out: The run's folder. By default a new one under runs/; False writes nothing.
+        resume: A run's folder, a checkpoint or "latest", to go on from with its settings.
+        policy: [policy] settings, such as {"hidden_size": 128}; or a `torch.nn.Module` of your
+            own, or a callable that makes one, as docs/policies.md describes.
+        callbacks: Each is given a `Progress` after every update, and may return True to stop.
+        eval_env: Made envs, or whatever `puffer.make` takes, to evaluate on in place of `env`.
+        dashboard: Show progress on standard error, as the command does.
+        tensorboard: Also log to tensorboard/ in the run's folder.
+        wandb: Also log to Weights & Biases: True, or a project's name.
+        settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
+            arguments of `puffer.make`. They override the file.
+    """
+    start = None if resume is None else Resume.of(resume)
+    if env is None:
+        if start is None:
+            raise TypeError("train needs an env, or a run to resume")
+        env = start.saved.trusted_env("pass the env to train as well")
+    env = os.fspath(env) if isinstance(env, os.PathLike) else env
+    name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
+    resolved = start.config(env) if start else config_files.tuned(name)
+    if config is not None:
+        resolved = config_files.apply_file(resolved, config, name)
+    policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
+    layer, make_args = _sort_keywords(settings)
+    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *make_args]):
+        raise TypeError(f"{', '.join(given)} cannot apply to envs that are already made")
+    if isinstance(env, list | tuple):
+        layer["vec"].setdefault("num_envs", len(env))
+    resolved = resolved.updated({"policy": policy or {}}).updated(layer)
+    callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    for callback in callbacks:
+        if not callable(callback):
+            raise TypeError(f"a callback must be callable, not {callback!r}")
+
+    extra = trackers.chosen(tensorboard, wandb)
+    if extra and out is False:
+        raise ValueError("tensorboard and wandb write to the run's folder, so out cannot be False")
+
+    try:
+        with Display(name or "training") as display:
+            callbacks += [display] if dashboard else []
+            return session.run(
+                env,
+                resolved,
+                out,
+                callbacks,
+                make_args,
+                resume=start,
+                eval_env=eval_env,
+                module=module,
+                trackers=extra,
+            )
+    except session.Interrupted as interrupted:
+        run, number = interrupted.run, interrupted.signal
+    if run.folder:
+        print(f"interrupted; go on with resume={str(run.folder)!r}", file=sys.stderr, flush=True)
+    signal.raise_signal(number)
+    return run  # the caller has a handler of its own
+
+
+def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """Keywords as a layer of settings, and the arguments of `make` that no setting can hold."""
+    layer: dict[str, dict[str, Any]] = {section: {} for section in (*FIELDS, "env")}
+    make_args = {}
+    homes = {key: section for section, fields in FIELDS.items() for key in fields}
+    others = [name for name in inspect.signature(make).parameters if name != "env"]
+    for key, value in keywords.items():
+        if key == "env_kwargs" and isinstance(value, Mapping):
+            layer["env"] = dict(value)
+        elif key_name(key) in homes and not (key == "backend" and isinstance(value, type)):
+            layer[homes[key_name(key)]][key] = value
+        elif key in others:
+            make_args[key] = value
+        else:
+            raise TypeError(f"train has no setting {key!r}; {suggestion(key, [*homes, *others])}")
+    return layer, make_args

@@ -1,0 +1,209 @@
+"""One run, from an env and resolved settings to a trained, saved and evaluated policy."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from puffer.base import VecEnv
+from puffer.errors import EnvError
+from puffer.ocean.common import OceanBase
+from puffer.training import choice
+from puffer.training.learning import loop
+from puffer.training.learning.learner import Learner
+from puffer.training.learning.loop import Callback, Progress
+from puffer.training.learning.ranks import Ranks
+from puffer.training.policies.policy import Policy
+from puffer.training.policies.stacking import stacked_envs
+from puffer.training.running.callbacks import StopOnSignal, evaluate_every, stop_at_target
+from puffer.training.scoring import evaluation
+from puffer.training.settings.config import Config, VecConfig
+from puffer.training.storage import run_folder
+from puffer.training.storage.recorder import Tracker, recording
+from puffer.training.storage.resuming import Resume
+from puffer.training.support.extras import require_extra
+from puffer.vector import make
+
+Out = str | os.PathLike[str] | Literal[False] | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `puffer.train` did."""
+
+    folder: Path | None
+    checkpoint: Path | None
+    learner: str
+    device: str
+    steps: int
+    seconds: float  # in rollouts and updates
+    eval_return: float | None  # the mean of the closing evaluation, unless that was skipped
+    target_return: float | None
+    policy: Policy = field(repr=False)
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / self.seconds if self.seconds else 0.0
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, which was saved first."""
+
+    def __init__(self, run: Run, signal: int) -> None:
+        super().__init__(run, signal)
+        self.run, self.signal = run, signal
+
+
+def run(
+    env: Any,
+    config: Config,
+    out: Out = None,
+    callbacks: Iterable[Callback] = (),
+    make_args: Mapping[str, Any] | None = None,
+    *,
+    resume: Resume | None = None,
+    eval_env: Any = None,
+    module: Any = None,
+    trackers: Sequence[Tracker] = (),
+) -> Run:
+    """Train on made envs, or on whatever `make` takes. With `out=False`, nothing is written."""
+    made = isinstance(env, VecEnv)
+    arguments = _make_arguments(config) | dict(make_args or {})
+    ranks = Ranks.current()
+    if ranks.size > 1:
+        require_extra("torch", "torch")
+        ranks.join()
+        out = False if ranks.rank else out
+        if not made:
+            env, arguments = _own_envs(ranks, env, arguments)
+    with contextlib.ExitStack() as stack:
+        placed = {} if made else choice.env_arguments(env, config, module)
+        envs = env if made else stack.enter_context(make(env, **arguments, **placed))
+        seen = stacked_envs(envs, config.policy.frame_stack)
+        config = choice.settled(seen, config, module)
+        learner = choice.learner(seen, resume.prepare(seen, config) if resume else config, module)
+        config = _as_run(config, envs, learner, made)
+        train, start = config.train, Progress(config.train.total_timesteps, learner)
+        if resume:
+            start = resume.restore(seen, learner, config)
+        score = _scorer(stack, config, env, envs, arguments, eval_env)
+        evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
+
+        with StopOnSignal() as signals:
+            ours: list[Callback] = [signals, stop_at_target(train)]
+            recorder = None
+            if out is not False:
+                recorder = stack.enter_context(
+                    recording(seen, config, start, out, resume, trackers)
+                )
+                ours.append(recorder)
+            try:
+                end = loop.run(train, start, [*ours, *callbacks], evaluator)
+            except EnvError:
+                if signals.received is None:
+                    raise
+                end = signals.latest or start  # a job scheduler's signal ends the workers too
+            if recorder:
+                recorder.finish(end)
+
+        policy, final = end.policy(), end.eval_return
+        if final is None and train.eval_episodes and signals.received is None:
+            final = score(policy)
+        if recorder and signals.received is None:
+            recorder.conclude(end, final)
+    result = Run(
+        folder=recorder.folder if recorder else None,
+        checkpoint=recorder.folder / run_folder.CHECKPOINT if recorder else None,
+        learner=learner.name,
+        device=learner.device,
+        steps=end.steps,
+        seconds=end.seconds,
+        eval_return=final,
+        target_return=config.info.target_return,
+        policy=policy,
+    )
+    if signals.received is not None:
+        raise Interrupted(result, signals.received)
+    return result
+
+
+def _scorer(
+    stack: contextlib.ExitStack,
+    config: Config,
+    env: Any,
+    envs: VecEnv,
+    arguments: Mapping[str, Any],
+    eval_env: Any,
+) -> Callable[[Policy], float]:
+    """Evaluates a policy. Only a lone closing evaluation may use the envs that trained it."""
+    episodes, repeated = config.train.eval_episodes, config.train.eval_interval > 0
+    if repeated and not episodes:
+        raise ValueError("train.eval_interval needs train.eval_episodes to be at least 1")
+    options: dict[str, Any] = {}
+    if eval_env is envs and repeated:
+        raise ValueError("eval_env must not be the envs that train: evaluation resets them")
+    if eval_env is None and isinstance(envs, OceanBase):  # in as many envs as the episodes need
+        eval_env, options = envs.name, {"env_kwargs": config.env}
+    elif eval_env is None and not repeated:
+        eval_env = envs
+    elif eval_env is None:
+        if env is envs:
+            raise ValueError("to evaluate while training on made envs, pass others as eval_env")
+        eval_env = env
+        options = {k: v for k, v in arguments.items() if k not in ("batch_size", "first_ready")}
+    if repeated and not isinstance(eval_env, VecEnv):
+        options["preprocess"] = config.policy.preprocess
+        eval_env = stack.enter_context(evaluation._make_for(episodes, eval_env, options))
+        options = {}
+    options["opponent"] = "random" if config.train.self_play else None
+    return lambda policy: evaluation.evaluate(policy, eval_env, episodes, **options).mean_return
+
+
+def _make_arguments(config: Config) -> dict[str, Any]:
+    defaults = vars(VecConfig())
+    changed = {key: value for key, value in vars(config.vec).items() if value != defaults[key]}
+    return changed | {
+        "copy": False,
+        "preprocess": config.policy.preprocess,
+        "num_envs": config.vec.num_envs,
+        "env_kwargs": dict(config.env),
+    }
+
+
+def _own_envs(ranks: Ranks, env: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """What `make` needs for this rank's share of the run's envs."""
+    own = dict(arguments)
+    for name in ("num_envs", "batch_size"):
+        if own.get(name) is not None:
+            own[name] = ranks.share(own[name], f"vec.{name}")
+    if isinstance(own["env_kwargs"], list | tuple):
+        own["env_kwargs"] = ranks.own(own["env_kwargs"])
+    return ranks.own(env) if isinstance(env, list | tuple) else env, own
+
+
+def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Config:
+    """The settings with each automatic choice filled in, as a checkpoint records them."""
+    chosen = replace(
+        config.train, learner=learner.name, device=learner.device, threads=learner.threads
+    )
+    if isinstance(envs, OceanBase):
+        params = dict(envs._values)
+    else:
+        params = {} if made else {k: v for k, v in config.env.items() if _is_json(v)}
+    return replace(
+        config,
+        train=chosen,
+        vec=replace(config.vec, num_envs=envs.num_envs * Ranks.current().size),
+        env=params,
+    )
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Loads trained policies and plays them for a score."""

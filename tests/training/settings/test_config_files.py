@@ -1,0 +1,137 @@
+"""Configs as people write them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from puffer.training.settings.config import Config
+from puffer.training.settings.config_files import apply_file, as_toml
+
+PLAIN = """\
+# A short run, for café users
+[train]
+total_timesteps = 2000000
+horizon = 32
+learning_rate = 0.003
+anneal_lr = false
+[env]
+max_steps = 1000
+"""
+WANTED = Config().updated(
+    {
+        "train": {
+            "total_timesteps": 2_000_000,
+            "horizon": 32,
+            "learning_rate": 0.003,
+            "anneal_lr": False,
+        },
+        "env": {"max_steps": 1000},
+    }
+)
+
+
+def read(folder, name, data, env="cartpole"):
+    (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+    return apply_file(Config(), folder / name, env)
+
+
+@pytest.mark.parametrize("name", ["run.toml", "run.ini", "RUN.INI", "run.txt"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        PLAIN,
+        *(
+            PLAIN.replace("2000000", n)
+            for n in ("2e6", "2_000_000", "2M", "2000k", '"2e6"', "'2m'")
+        ),
+        PLAIN.replace("1000\n", "1k\n"),
+        PLAIN.replace("1000\n", '"1000"\n'),
+        PLAIN.replace("horizon", "bptt_horizon"),
+        PLAIN.replace("0.003", '"3e-3"  # quoted'),
+        PLAIN.replace("false", "False  # as in Python"),
+        PLAIN.replace("learning_rate", "Learning-Rate"),
+        PLAIN.replace("\n", " \n\t"),
+        PLAIN.replace("\n", "\r\n"),
+        PLAIN.upper(),
+        PLAIN.rstrip(),
+        *(PLAIN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+    ],
+    ids=lambda data: "",
+)
+def test_every_spelling_gives_the_same_run(tmp_path, name, data):
+    assert read(tmp_path, name, data) == WANTED
+
+
+@pytest.mark.parametrize("name", ["run.toml", "run.ini"])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[train]\ngamma = 0,99", r"train\.gamma .*comma"),
+        ("[train]\ntotal_timesteps = 1,000,000", r"train\.total_timesteps .*comma"),
+        ("[train]\ntotal_timesteps = 500.000", r"train\.total_timesteps .*ambiguous"),
+        ("[env]\ngravity = 9,8", r"env\.gravity .*comma"),
+        ("[train]\ngamma = 0.9\ngamma = 0.8", r"line 3: train\.gamma is given twice"),
+        ("[train]\ngamma = 0.9\nGamma = 0.8", r"train\.gamma is given twice"),
+        ("[train]\nhorizon = 8\nbptt_horizon = 8", r"train\.horizon is given twice"),
+        ("[train]\ngamma = 0.9\n[Train]\ngamma = 0.8", r"train\.gamma is given twice"),
+        ("[env]\nforce = 1\nFORCE = 2", r"env\.FORCE is given twice"),
+        ("[train]\ngama = 0.9", r"train\.gama; did you mean train\.gamma"),
+        ("[train]\nhidden_size = 9", r"did you mean policy\.hidden_size"),
+        ("[train]\nbatch_size = 4096", r"train\.batch_size; a rollout holds"),
+        ("[env]\ngravty = 1", r"env\.gravty.*did you mean gravity"),
+        ("[trian]\ngamma = 0.9", "did you mean train"),
+        ("[train]\nhorizon = 2.5", r"train\.horizon must be a whole"),
+        ("[train]\ngamma = nan", r"train\.gamma must be a number"),
+        ("gamma = 0.9", "must come under a section"),
+        ("[train]\ngamma", "line 2, 'gamma'"),
+        ("\0\1\2", "is not a config"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_file_and_key(tmp_path, name, text, message):
+    with pytest.raises(ValueError, match=f"{name}.*{message}"):
+        read(tmp_path, name, text)
+
+
+def test_pufferlibs_sections_mean_what_they_do_there(tmp_path, capsys):
+    text = """
+        [base]
+        package = ocean
+        env_name = puffer_cartpole
+        rnn_name = Recurrent
+        [vec]
+        num_envs = 2
+        num_workers = auto
+        [env]
+        num_envs = 512
+        [policy]
+        [rnn]
+        input_size = 128
+        hidden_size = 128
+        [train]
+        batch_size = auto
+        bptt_horizon = 64 ; steps
+        [sweep.train.gamma]
+        min = 0.8
+    """
+    wanted = {"policy": {"core": "lstm", "hidden_size": 128}, "vec": {"num_envs": 1024}}
+    assert read(tmp_path, "a.ini", text) == Config().updated(wanted | {"train": {"horizon": 64}})
+    assert "not used: base.package, base.env_name, [sweep]" in capsys.readouterr().err
+
+
+def test_a_python_envs_parameters_keep_their_case_and_get_their_types(tmp_path):
+    text = '[env]\nN = 3\nrate = 0.5\nmap = "8x8"\nsizes = [1, 2.5]\nslip = False\nmode = None'
+    wanted = {"N": 3, "rate": 0.5, "map": "8x8", "sizes": [1, 2.5], "slip": False, "mode": None}
+    for name in ("a.toml", "a.ini"):
+        assert repr(read(tmp_path, name, text, "Some-v0").env) == repr(wanted)
+
+
+TEXT = st.text("a1.,[\"'\\ #=\n\x7fé\u2028") | st.sampled_from(["4", "none", " a", "1,5", "[1]"])
+FLOATS = st.floats(allow_nan=False, allow_infinity=False)
+VALUES = st.recursive(st.none() | st.booleans() | st.integers() | FLOATS | TEXT, st.lists)
+
+
+@given(st.dictionaries(TEXT, VALUES, max_size=3))
+def test_a_written_config_reads_back_the_same(tmp_path_factory, parameters):
+    config = WANTED.updated({"env": parameters})
+    back = read(tmp_path_factory.getbasetemp(), "written.toml", as_toml(config), None)
+    assert repr(back) == repr(config)
