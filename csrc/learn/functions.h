@@ -23,4 +23,10 @@ ENV_FN float pf_log(float x) {
     return (float)k * PF_LN2 + s * (2.0f + s2 * (2.0f / 3 + s2 * (2.0f / 5 + s2 * (2.0f / 7))));
 }
 
-ENV_FN float pf_tanh(float x) { return 1.0f - 2.0f / (pf_exp(2.0f * x) + 1.0f); }
+// A minimax fit up to 7.5, and constant from there. The error is under 1e-6.
+ENV_FN float pf_tanh(float x) {
+    float bounded = pf_clamp(x, -7.5f, 7.5f), s = bounded * bounded;
+    float above = 1.0f + s * (1.29680614e-1f + s * (2.99704640e-3f + s * 1.19405905e-5f));
+    float tail = 2.40024529e-2f + s * (2.45254644e-4f + s * 2.62640921e-7f);
+    return bounded * above / (1.0f + s * (4.63013322e-1f + s * tail));
+}

@@ -5,6 +5,7 @@
 
 #include "learn/loss.h"
 #include "learn/network.h"
+#include "learn/optimizer.h"
 
 static int normalize(const pf_learner *learner, float *obs, int count, pf_region *region) {
     const float *restrict mean = learner->obs_mean, *restrict scale = learner->obs_scale;
@@ -12,6 +13,10 @@ static int normalize(const pf_learner *learner, float *obs, int count, pf_region
     const size_t period = (size_t)learner->repeats * learner->config.features;
     const size_t size = (size_t)count * learner->config.features;
     int bad = 0;
+    if (!learner->normalizes) {
+        for (size_t i = 0; i < size; i++) bad |= !(pf_abs(obs[i]) <= FLT_MAX);
+        return !bad;
+    }
     for (size_t start = 0; start < size; start += period) {
         float *restrict x = obs + start;
         size_t length = size - start < period ? size - start : period;
@@ -117,23 +122,6 @@ static double sum_gradients(const pf_learner *learner, size_t first, size_t last
     return total((const float *)&squares, LANES);
 }
 
-static void adam(const pf_learner *learner, const pf_hyper *hyper, size_t first, size_t last,
-                 float scale, float correction1, float correction2) {
-    float *restrict weights = learner->weights, *restrict gradient = learner->gradient;
-    float *restrict moment1 = learner->moment1, *restrict moment2 = learner->moment2;
-    const float beta1 = hyper->beta1, beta2 = hyper->beta2, epsilon = hyper->epsilon;
-    const float rate = hyper->learning_rate / correction1, per_correction2 = 1.0f / correction2;
-    for (size_t i = first; i < last; i++) {
-        float g = gradient[i] * scale;
-        float m = beta1 * moment1[i] + (1.0f - beta1) * g;
-        float v = beta2 * moment2[i] + (1.0f - beta2) * g * g;
-        // A dead unit's moments would decay into subnormals, which many CPUs handle slowly.
-        moment1[i] = pf_abs(m) < 1e-30f ? 0.0f : m;
-        moment2[i] = v < 1e-30f ? 0.0f : v;
-        weights[i] -= rate * m / (pf_sqrt(v * per_correction2) + epsilon);
-    }
-}
-
 const pf_kernels PF_THIS_ISA(pf_kernel_table) = {
-    normalize, act, value, differentiate, sum_gradients, adam,
+    normalize, act, value, differentiate, sum_gradients, adam, muon,
 };

@@ -5,6 +5,12 @@
 #include "env/random.h"
 #include "learn/learner.h"
 
+typedef struct {
+    const pf_hyper *hyper;
+    float scale;                    // clips the gradient
+    float correction1, correction2; // of the moments' bias
+} pf_step;
+
 struct pf_kernels {
     // Normalises `count` rows in place and returns whether all were finite. Unless `region` is
     // null, they enter its statistics.
@@ -19,8 +25,10 @@ struct pf_kernels {
                           const int32_t *groups, int count);
     // Adds up the threads' gradients for some weights, in order, and returns their squared norm.
     double (*sum_gradients)(const pf_learner *learner, size_t first, size_t last, float scale);
-    void (*adam)(const pf_learner *learner, const pf_hyper *hyper, size_t first, size_t last,
-                 float scale, float correction1, float correction2);
+    void (*adam)(const pf_learner *learner, const pf_step *step, size_t first, size_t last);
+    // Muon's step for a layer's matrix, and Adam's for its bias.
+    void (*muon)(const pf_learner *learner, pf_scratch *scratch, const pf_step *step, int tower,
+                 int layer);
 };
 
 extern const pf_kernels PF_EVERY_ISA(pf_kernel_table);

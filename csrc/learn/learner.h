@@ -28,9 +28,14 @@ enum {
 
 enum { PF_OK, PF_BAD_OBSERVATION, PF_BAD_REWARD, PF_DIVERGED, PF_FULL };
 
+// `count` rounded up to a multiple of `unit`.
+static inline size_t pf_round_up(size_t count, size_t unit) {
+    return (count + unit - 1) / unit * unit;
+}
+
 typedef struct {
     int features, obs_is_bytes;
-    int hidden, layers, use_tanh, separate_value;
+    int hidden, layers, use_tanh, separate_value, use_muon;
     int discrete, continuous, has_action_masks;
     const int32_t *choices;       // [discrete]
     const float *center, *radius; // [continuous]: an output x is sent as center + radius * x,
@@ -47,11 +52,11 @@ typedef struct {
     int64_t minibatch_size;
 } pf_hyper;
 
-// An MLP and its head, as offsets into the weights. Widths are padded to PF_GROUP with zeros,
-// which stay zero because their gradients are.
+// An MLP and its head, as offsets into the weights. Widths are padded to PF_GROUP, and rows to
+// the pitch, with zeros, which stay zero because their gradients are.
 typedef struct {
-    size_t layer[PF_MAX_LAYERS]; // [inputs + 1][width]: the last row is the bias
-    size_t head, head_bias;      // [outputs][width], [outputs]
+    size_t layer[PF_MAX_LAYERS]; // [inputs + 1][pitch]: the last row is the bias
+    size_t head, head_bias;      // [outputs][pitch], [outputs]
     int first_output, outputs;
 } pf_tower;
 
@@ -70,12 +75,13 @@ typedef struct {
 // One thread's working memory. Arrays of [..][PF_TILE] hold one tile, feature-major.
 typedef struct {
     _Alignas(128) float *obs;            // [PF_TILE][features]
-    float *hidden[2][PF_MAX_LAYERS];     // [PF_TILE][width] for each tower; then their gradients
-    float *transposed[2][PF_MAX_LAYERS]; // [width][width], of each layer's weights but the first
+    float *hidden[2][PF_MAX_LAYERS];     // [PF_TILE][pitch] for each tower; then their gradients
+    float *transposed[2][PF_MAX_LAYERS]; // [width][pitch], of each layer's weights but the first
     float (*outputs)[PF_TILE];           // logits, means, value; then their gradients
     float (*probs)[PF_TILE], (*actions)[PF_TILE];
     uint8_t (*legal)[PF_TILE];
     float *gradient; // summed over this thread's share of a minibatch
+    float *muon[4];  // two matrices of a layer's size, and two squares of its shorter side
     double squared_norm;
     pf_losses losses;
 } pf_scratch;
@@ -98,7 +104,7 @@ typedef struct {
     pf_config config;
     const pf_kernels *kernels;
     pf_pool *pool;
-    int width, logits, outputs, towers;
+    int width, pitch, logits, outputs, towers;
     pf_tower tower[2]; // the last one gives the value
     size_t log_std, num_weights;
     float *weights, *gradient, *moment1, *moment2;
@@ -107,6 +113,7 @@ typedef struct {
     // The normaliser. Few features are repeated, so that a run of rows is one flat vector loop.
     int repeats;
     float *obs_mean, *obs_scale, obs_clip; // [repeats][features]
+    int normalizes;                        // else observations are only checked
 
     int64_t rollouts; // begun so far; with the seed, this keys all randomness
     int32_t capacity;

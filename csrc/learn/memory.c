@@ -10,16 +10,14 @@ typedef struct {
     int failed;
 } Allocator;
 
-static size_t round_up(size_t count, size_t unit) { return (count + unit - 1) / unit * unit; }
-
-// Zeroed, and on a cache line of its own.
+// Zeroed, on a cache line of its own, and with room to read a vector past its end.
 static void *take(Allocator *allocator, double count, size_t each) {
     pf_learner *learner = allocator->learner;
     allocator->bytes += count * each;
     if (!learner || allocator->failed) return NULL;
     void **list = realloc(learner->allocations, (learner->num_allocations + 1) * sizeof(void *));
     if (list) learner->allocations = list;
-    size_t bytes = round_up((size_t)count * each + 1, 128);
+    size_t bytes = pf_round_up((size_t)count * each + 4 * PF_GROUP, 128);
     void *memory = list ? aligned_alloc(128, bytes) : NULL;
     allocator->failed = !memory;
     return memory ? list[learner->num_allocations++] = memset(memory, 0, bytes) : NULL;
@@ -27,7 +25,9 @@ static void *take(Allocator *allocator, double count, size_t each) {
 
 static void lay_out_weights(pf_learner *learner) {
     const pf_config *config = &learner->config;
-    const size_t width = learner->width = round_up(config->hidden, PF_GROUP);
+    const size_t width = learner->width = pf_round_up(config->hidden, PF_GROUP);
+    // Rows a whole kibibyte apart would all compete for a few sets of the cache.
+    const size_t pitch = learner->pitch = width + (width % 256 == 0 ? PF_GROUP : 0);
     for (int part = 0; part < config->discrete; part++) learner->logits += config->choices[part];
     learner->outputs = learner->logits + config->continuous + 1;
     learner->towers = config->separate_value ? 2 : 1;
@@ -39,19 +39,19 @@ static void lay_out_weights(pf_learner *learner) {
         tower->outputs = index == 0 ? learner->outputs - (learner->towers - 1) : 1;
         for (int layer = 0; layer < config->layers; layer++) {
             tower->layer[layer] = offset;
-            offset += ((layer == 0 ? (size_t)config->features : width) + 1) * width;
+            offset += ((layer == 0 ? (size_t)config->features : width) + 1) * pitch;
         }
         tower->head = offset;
-        tower->head_bias = tower->head + tower->outputs * width;
-        offset = tower->head_bias + round_up(tower->outputs, PF_GROUP);
+        tower->head_bias = tower->head + tower->outputs * pitch;
+        offset = tower->head_bias + pf_round_up(tower->outputs, PF_GROUP);
     }
     learner->log_std = offset;
-    learner->num_weights = offset + round_up(config->continuous, PF_GROUP);
+    learner->num_weights = offset + pf_round_up(config->continuous, PF_GROUP);
 }
 
 static pf_scratch take_scratch(Allocator *allocator, const pf_learner *learner) {
     const pf_config *config = &learner->config;
-    const double width = learner->width;
+    const double width = learner->width, pitch = learner->pitch;
     const size_t row = PF_TILE * sizeof(float);
     pf_scratch scratch = {0};
     scratch.obs = take(allocator, config->features, row);
@@ -62,10 +62,15 @@ static pf_scratch take_scratch(Allocator *allocator, const pf_learner *learner) 
     scratch.gradient = take(allocator, learner->num_weights, sizeof(float));
     for (int tower = 0; tower < learner->towers; tower++) {
         for (int layer = 0; layer < config->layers; layer++) {
-            scratch.hidden[tower][layer] = take(allocator, width, row);
+            scratch.hidden[tower][layer] = take(allocator, pitch, row);
             if (layer > 0)
-                scratch.transposed[tower][layer] = take(allocator, width * width, sizeof(float));
+                scratch.transposed[tower][layer] = take(allocator, width * pitch, sizeof(float));
         }
+    }
+    const double features = pf_round_up(config->features, PF_GROUP);
+    for (int i = 0; config->use_muon && i < 4; i++) {
+        const double rows = i < 2 && features > width ? features : width;
+        scratch.muon[i] = take(allocator, rows * width, sizeof(float));
     }
     return scratch;
 }
@@ -87,7 +92,7 @@ static double take_regions(Allocator *allocator, pf_learner *learner) {
         // Room for `horizon` actions a row, one carried over, one more for uneven asynchronous
         // batches, and then a spare tile.
         size_t rows = (region.last_env - region.first_env) * config->agents;
-        size_t room = round_up(rows * (config->horizon + 2), PF_TILE);
+        size_t room = pf_round_up(rows * (config->horizon + 2), PF_TILE);
         if (learner->regions) {
             region.start = region.end = (int32_t)capacity;
             region.limit = region.start + (int32_t)room;

@@ -10,7 +10,8 @@ typedef struct {
     const pf_hyper *hyper;
     const int32_t *groups;
     int64_t num_groups;
-    float scale, correction1, correction2;
+    float per_sample;
+    pf_step step;
 } Minibatch;
 
 static size_t weights_start(const pf_learner *learner, int thread) {
@@ -31,15 +32,28 @@ static void sum_share(void *context, int thread) {
     const pf_learner *learner = minibatch->learner;
     learner->scratch[thread].squared_norm =
         learner->kernels->sum_gradients(learner, weights_start(learner, thread),
-                                        weights_start(learner, thread + 1), minibatch->scale);
+                                        weights_start(learner, thread + 1), minibatch->per_sample);
 }
 
-static void step_share(void *context, int thread) {
+static void adam_share(void *context, int thread) {
     const Minibatch *minibatch = context;
     const pf_learner *learner = minibatch->learner;
-    learner->kernels->adam(learner, minibatch->hyper, weights_start(learner, thread),
-                           weights_start(learner, thread + 1), minibatch->scale,
-                           minibatch->correction1, minibatch->correction2);
+    learner->kernels->adam(learner, &minibatch->step, weights_start(learner, thread),
+                           weights_start(learner, thread + 1));
+}
+
+// The threads take whole layers in turn, and the last one takes the heads too.
+static void muon_share(void *context, int thread) {
+    const Minibatch *minibatch = context;
+    const pf_learner *learner = minibatch->learner;
+    const int towers = learner->towers, threads = learner->config.threads;
+    for (int job = thread; job < towers * learner->config.layers; job += threads)
+        learner->kernels->muon(learner, &learner->scratch[thread], &minibatch->step, job % towers,
+                               job / towers);
+    for (int tower = 0; thread == threads - 1 && tower < towers; tower++) {
+        size_t end = tower + 1 < towers ? learner->tower[tower + 1].layer[0] : learner->num_weights;
+        learner->kernels->adam(learner, &minibatch->step, learner->tower[tower].head, end);
+    }
 }
 
 static double samples_seen(const pf_learner *learner) {
@@ -57,7 +71,7 @@ static int train_minibatch(Minibatch *minibatch) {
     double samples = samples_seen(learner) - before;
     if (samples == 0) return PF_OK;
 
-    minibatch->scale = (float)(1 / samples);
+    minibatch->per_sample = (float)(1 / samples);
     pf_pool_run(learner->pool, sum_share, minibatch);
     double squared_norm = 0;
     for (int thread = 0; thread < learner->config.threads; thread++)
@@ -65,10 +79,13 @@ static int train_minibatch(Minibatch *minibatch) {
     if (!isfinite(squared_norm)) return PF_DIVERGED;
 
     learner->adam_steps++;
-    minibatch->scale = (float)fmin(1, hyper->max_grad_norm / (sqrt(squared_norm) + 1e-6));
-    minibatch->correction1 = (float)(1 - pow(hyper->beta1, (double)learner->adam_steps));
-    minibatch->correction2 = (float)(1 - pow(hyper->beta2, (double)learner->adam_steps));
-    pf_pool_run(learner->pool, step_share, minibatch);
+    minibatch->step = (pf_step){
+        .hyper = hyper,
+        .scale = (float)fmin(1, hyper->max_grad_norm / (sqrt(squared_norm) + 1e-6)),
+        .correction1 = (float)(1 - pow(hyper->beta1, (double)learner->adam_steps)),
+        .correction2 = (float)(1 - pow(hyper->beta2, (double)learner->adam_steps)),
+    };
+    pf_pool_run(learner->pool, learner->config.use_muon ? muon_share : adam_share, minibatch);
     return PF_OK;
 }
 

@@ -15,7 +15,6 @@ from puffer.training.settings.config_files import tuned
 BEYOND_NATIVE = [
     {"policy": {"core": "lstm"}},
     {"policy": {"encoder": "fields"}},
-    {"optimizer": "muon"},
     {"precision": "bfloat16"},
 ]
 

@@ -10,6 +10,7 @@ from puffer.machine import ISAS
 from puffer.training._native import ENDED
 from puffer.training.learning.learner import Rates
 from puffer.training.native import NativeLearner
+from puffer.training.torch_learner.optimizer import orthogonalised
 from puffer.training.settings.config import Config
 
 CLIP, ENT_COEF, VF_COEF = 0.2, 0.03, 0.7
@@ -20,8 +21,11 @@ def isa(request, monkeypatch):
     monkeypatch.setenv("PUFFER_ISA", request.param)
 
 
-def make_learner(choices=(2,), continuous=0, legal=None, features=3, rows=23, train=None, **policy):
+def make_learner(
+    choices=(2,), continuous=0, legal=None, features=3, rows=23, train=None, zeros=0.0, **policy
+):
     script = random_script(18, rows, features, choices, live=0.8, legal=legal)
+    script.observations[np.random.default_rng(0).random(script.observations.shape) < zeros] = 0
     envs = Scripted(script, [-1.0] * continuous, [3.0] * continuous)
     train = {"horizon": 6, "minibatch_size": 10**6, "update_epochs": 1, "vf_coef": VF_COEF} | (
         train or {}
@@ -90,12 +94,16 @@ def torch_weights(learner):
     return {k: torch.tensor(v, dtype=torch.float64, requires_grad=True) for k, v in weights.items()}
 
 
+RAW = {"normalize_observations": False}
 CASES = {
     "discrete": {},
     "relu, shared": {"activation": "relu", "separate_value": False, "hidden_size": 32},
     "one unit": {"hidden_size": 1, "num_layers": 1, "features": 1},
     "deep, odd sizes": {"hidden_size": 37, "num_layers": 4, "features": 7, "activation": "relu"},
     "wide": {"hidden_size": 112, "features": 70, "choices": (19,), "separate_value": False},
+    "wide, with a pitch": {"hidden_size": 256, "activation": "relu", "separate_value": False},
+    "sparse inputs": {"features": 147, "zeros": 0.93, "hidden_size": 112, "train": RAW},
+    "sparse, too long for masks": {"features": 2100, "zeros": 0.99, "train": RAW},
     "multi-discrete": {"choices": (3, 1, 5)},
     "continuous": {"choices": (), "continuous": 3},
     "mixed, masked": {"choices": (4, 2), "continuous": 2, "legal": 0.5, "separate_value": False},
@@ -146,6 +154,67 @@ def test_updates_match_torchs_adam_and_gradient_clipping(max_grad_norm):
     assert clipped > 0
     for name, ours in learner.policy()._weights.items():
         np.testing.assert_allclose(ours, weights[name].detach(), atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("width", [16, 32, 64, 112, 144])
+def test_skipping_zeros_changes_no_bit(width):
+    """Tiny numbers in place of the zeros vanish from every sum, but keep the products dense."""
+
+    def results(zero):
+        learner = make_learner(
+            features=100, zeros=0.95, rows=70, hidden_size=width, num_layers=1, train=RAW
+        )
+        for observations in (learner._envs.script.observations, learner._envs.observations):
+            observations[observations == 0] = zero
+        learner._views("weights")["trunk.0.bias"][:] = 0.1
+        learner._views("weights")["value_trunk.0.bias"][:] = 0.1
+        learner.collect()
+        learner.update(Rates(0.0, CLIP, ENT_COEF))
+        return closed_samples(learner)["value"].numpy(), learner._core.flat()["gradient"]
+
+    for sparse, dense in zip(results(0.0), results(1e-25), strict=True):
+        assert np.count_nonzero(sparse) > 100
+        np.testing.assert_allclose(sparse, dense, rtol=0, atol=1e-20)
+
+
+@pytest.mark.parametrize(
+    ("features", "hidden", "threads"), [(3, 32, 1), (70, 37, 2), (20, 256, 3), (1, 1, 1)]
+)
+def test_muon_matches_the_torch_learners(features, hidden, threads):
+    train = {"optimizer": "muon", "threads": threads, "max_grad_norm": 0.1}
+    learner = make_learner((3,), 1, features=features, hidden_size=hidden, train=train)
+    weights = torch_weights(learner)
+    matrices = [k for k in weights if "trunk" in k and "weight" in k and hidden > 1]
+    others = [weight for name, weight in weights.items() if name not in matrices]
+    adam = torch.optim.Adam(others, 0.004, betas=(0.9, 0.99), eps=1e-5)
+    momentum = dict.fromkeys(matrices, 0)
+    for _ in range(3):
+        learner.collect()
+        learner.update(Rates(0.004, CLIP, ENT_COEF))
+        for name, gradient in learner._views("gradient").items():
+            weights[name].grad = torch.tensor(gradient, dtype=torch.float64)
+        torch.nn.utils.clip_grad_norm_(weights.values(), 0.1)
+        adam.step()
+        for name in matrices:
+            gradient = weights[name].grad
+            momentum[name] = 0.9 * momentum[name] + 0.1 * gradient
+            direction = orthogonalised(0.9 * momentum[name] + 0.1 * gradient)
+            weights[name].data -= 0.004 * 0.2 * max(gradient.shape) ** 0.5 * direction
+    for name, ours in learner.policy()._weights.items():
+        np.testing.assert_allclose(ours, weights[name].detach(), atol=2e-6, err_msg=name)
+    unpadded = sum(map(np.count_nonzero, learner._views("weights").values()))
+    assert np.count_nonzero(learner._core.flat()["weights"]) == unpadded
+
+
+def test_tanh_is_right_to_a_millionth_everywhere():
+    learner = make_learner(features=1, rows=500, hidden_size=1, num_layers=1, train=RAW)
+    for name, view in learner._views("weights").items():
+        view[...] = "weight" in name
+    learner._envs.script.observations *= 5
+    learner.collect()
+    batch = closed_samples(learner)
+    assert batch["obs"].min() < -10 and batch["obs"].max() > 10
+    torch.testing.assert_close(batch["value"], batch["obs"][:, 0].tanh(), atol=1e-6, rtol=0)
 
 
 def test_each_epoch_visits_every_sample_once():

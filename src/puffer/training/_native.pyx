@@ -18,7 +18,7 @@ cdef extern from "learn/learner.h" nogil:
         PF_OK, PF_BAD_OBSERVATION, PF_BAD_REWARD, PF_FULL
 
     ctypedef struct pf_config:
-        int features, obs_is_bytes, hidden, layers, use_tanh, separate_value
+        int features, obs_is_bytes, hidden, layers, use_tanh, separate_value, use_muon
         int discrete, continuous, has_action_masks, agents, block_envs, horizon, threads, regions
         const int32_t *choices
         const float *center
@@ -65,7 +65,7 @@ cdef extern from "learn/learner.h" nogil:
         int error
 
     ctypedef struct pf_learner:
-        int width, logits, towers, repeats
+        int width, pitch, logits, towers, repeats, normalizes
         pf_tower *tower
         size_t log_std, num_weights
         float *weights
@@ -113,7 +113,8 @@ cdef class Core:
     cdef Driver driver
     cdef object owners
 
-    def __cinit__(self, batch, Driver driver, spaces, policy, int horizon, int threads, seed):
+    def __cinit__(self, batch, Driver driver, spaces, policy, train, int threads):
+        cdef int horizon = train.horizon
         cdef pf_config *c = &self.config
         choices = np.array(spaces.choices, np.int32)
         center, radius, low, high = scaling = [
@@ -126,6 +127,7 @@ cdef class Core:
         c.obs_is_bytes = batch.observations.dtype == np.uint8
         c.hidden, c.layers = policy.hidden_size, policy.num_layers
         c.use_tanh, c.separate_value = policy.activation == "tanh", policy.separate_value
+        c.use_muon = train.optimizer == "muon" and c.hidden > 1  # a single unit is no matrix
         c.discrete, c.continuous = len(choices), len(low)
         c.has_action_masks = spaces.has_action_masks
         c.choices = <int32_t *>address(choices)
@@ -134,7 +136,7 @@ cdef class Core:
         c.num_envs = len(batch.env_resets)
         c.agents = len(batch.rewards) // c.num_envs
         c.block_envs = 1 if driver is None else driver.job.block_envs
-        c.horizon, c.threads, c.seed = horizon, threads, seed
+        c.horizon, c.threads, c.seed = horizon, threads, train.seed
         c.regions = 1 if driver is None else min(threads, -(-c.num_envs // c.block_envs))
         if not 1 <= c.layers <= PF_MAX_LAYERS:
             raise ValueError(f"num_layers must be from 1 to {PF_MAX_LAYERS}, not {c.layers}")
@@ -167,14 +169,14 @@ cdef class Core:
         }
 
     def layout(self):
-        """The padded width, each tower's (layers, head, head bias) offsets, and log_std's."""
+        """The padded width, the pitch, each tower's (layers, head, bias) offsets, and log_std's."""
         cdef pf_tower *towers = self.learner.tower
         offsets = [
             ([towers[i].layer[j] for j in range(self.config.layers)], towers[i].head,
              towers[i].head_bias)
             for i in range(self.learner.towers)
         ]
-        return self.learner.width, offsets, self.learner.log_std
+        return self.learner.width, self.learner.pitch, offsets, self.learner.log_std
 
     def samples(self):
         """The rollout's arrays, each with samples along its first axis."""
@@ -220,6 +222,10 @@ cdef class Core:
             self.learner.obs_mean[i] = mean[i % features]
             self.learner.obs_scale[i] = scale[i % features]
         self.learner.obs_clip = clip
+        self.learner.normalizes = True
+
+    def clear_normalizer(self):
+        self.learner.normalizes = False
 
     def observation_sums(self):
         """Over the rollout: the sums of differences from the mean, and of their squares."""

@@ -86,7 +86,6 @@ def _beyond_native(config: Config, module: Any) -> str | None:
         ("device", train.device, ("auto", "cpu")),
         ("policy.core", policy.core, ("none",)),
         ("policy.encoder", policy.encoder, ("auto", "flat", "custom")),
-        ("train.optimizer", train.optimizer, ("adam",)),
         ("train.precision", train.precision, ("float32",)),
     ]:
         if value not in native:

@@ -41,9 +41,7 @@ class NativeLearner:
             for name in ("observations", "final_observations"):
                 setattr(self._batch, name, np.zeros((envs.num_agents, spaces.features), np.float32))
         self._ocean = envs if isinstance(envs, OceanEnv) else None
-        self._core = Core(
-            self._batch, self._ocean, spaces, config.policy, train.horizon, self.threads, train.seed
-        )
+        self._core = Core(self._batch, self._ocean, spaces, config.policy, train, self.threads)
         self._assign("weights", mlp.initial_weights(spaces, config.policy, train.seed))
         self._return_scale = ReturnScale()
         self._steps = 0
@@ -154,18 +152,17 @@ class NativeLearner:
         if normalizer:
             self._core.set_normalizer(*normalizer.coefficients(), CLIP)
         else:
-            ones = np.ones(self._spaces.features, np.float32)
-            self._core.set_normalizer(0 * ones, ones, float(np.finfo(np.float32).max))
+            self._core.clear_normalizer()
 
     def _views(self, array: str) -> Tensors:
         """One of the core's padded flat arrays, as the tensors of `mlp.shapes`."""
         flat = self._core.flat()[array]
-        width, towers, log_std = self._core.layout()
+        width, pitch, towers, log_std = self._core.layout()
         config, spaces = self._config.policy, self._spaces
         hidden, actions = config.hidden_size, spaces.action_outputs
 
         def matrix(offset: int, rows: int) -> np.ndarray:
-            return flat[offset : offset + rows * width].reshape(rows, width)[:, :hidden]
+            return flat[offset : offset + rows * pitch].reshape(rows, pitch)[:, :hidden]
 
         views = {}
         for trunk, (layers, _, _) in zip(mlp.trunks(config), towers, strict=True):
@@ -179,7 +176,7 @@ class NativeLearner:
             "value_head": (towers[-1], 0 if config.separate_value else actions, 1),
         }
         for name, ((_, head, bias), first, count) in heads.items():
-            views[f"{name}.weight"] = matrix(head + first * width, count)
+            views[f"{name}.weight"] = matrix(head + first * pitch, count)
             views[f"{name}.bias"] = flat[bias + first : bias + first + count]
         return views | {"log_std": flat[log_std : log_std + len(spaces.low)]}
 

@@ -64,11 +64,18 @@ def test_advantages_and_statistics_agree_over_several_rollouts(batch_size):
         np.testing.assert_allclose(getattr(learner._normalizer, name), value, rtol=1e-5)
 
 
-@pytest.mark.parametrize("separate_value", [False, True])
+@pytest.mark.parametrize(
+    ("separate_value", "optimizer"), [(False, "adam"), (True, "adam"), (True, "muon")]
+)
 @pytest.mark.parametrize("case", CASES)
-def test_loss_gradient_and_step_agree_on_one_batch(case, separate_value):
+def test_loss_gradient_and_step_agree_on_one_batch(case, separate_value, optimizer):
     policy = {"separate_value": separate_value, "action_gain": 1}
-    settings = {"minibatch_size": 4096, "update_epochs": 3, "adam_eps": 1e-3}
+    settings = {
+        "minibatch_size": 4096,
+        "update_epochs": 3,
+        "adam_eps": 1e-3,
+        "optimizer": optimizer,
+    }
     native = learner_for(CASES[case](), policy, learner="native", **settings)
     learner = learner_for(CASES[case](), policy, **settings)
     native.collect(), learner.collect()
