@@ -10,8 +10,8 @@ from puffer.machine import ISAS
 from puffer.training._native import ENDED
 from puffer.training.learning.learner import Rates
 from puffer.training.native import NativeLearner
-from puffer.training.torch_learner.optimizer import orthogonalised
 from puffer.training.settings.config import Config
+from puffer.training.torch_learner.optimizer import orthogonalised
 
 CLIP, ENT_COEF, VF_COEF = 0.2, 0.03, 0.7
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _NUMBERS = {
     "trials": Rule(int, low=1, high=10**6),
     "minutes": Rule(float, optional=True, low=0, high=10**9),
+    "repeats": Rule(int, low=1, high=10**4),
     "confirm": Rule(int, low=1, high=10**4),
     "jobs": Rule(int, optional=True, low=1, high=10**4),
     "gpus": Rule(float, optional=True, low=0, high=64),
@@ -53,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--trials", metavar="N", default=100, help="in all, with earlier ones; default: 100")
     add("--minutes", metavar="M", help="start no trial after this long")
+    add("--repeats", metavar="N", default=1, help="seeds for each trial; default: 1")
     add("--confirm", metavar="N", default=5, help="fresh seeds for each finalist; default: 5")
     add("--jobs", metavar="N", help="trials at once; by default, cores over --threads")
     add("--address", help="run trials on a Ray cluster: host:port, auto or local")
@@ -76,7 +78,14 @@ def run(arguments: argparse.Namespace) -> None:
     _refuse_mistakes(arguments, config)
     threads = config.train.threads or 1
     varied = _ranges(arguments, config)
-    plan = Plan(env, sharing(config, threads), varied, arguments.objective, arguments.policy)
+    plan = Plan(
+        env,
+        sharing(config, threads),
+        varied,
+        arguments.objective,
+        arguments.policy,
+        arguments.repeats,
+    )
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", env)[-64:]
     folder = arguments.out or run_folder.RUNS / f"sweep-{name}-{plan.key}"
     with contextlib.ExitStack() as stack:
@@ -123,7 +132,7 @@ def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
     if found is None:
         found = ranges.defaults(config, vary_length=arguments.objective == "time")
         if arguments.policy:
-            del found["policy.hidden_size"]
+            del found["policy.hidden_size"], found["policy.activation"]
     for flag in arguments.settings:
         section, _, key = flag.partition(".")
         found.pop(f"{canonical(section)}.{key_name(key)}", None)

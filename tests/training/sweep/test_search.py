@@ -28,10 +28,10 @@ class Slot:
         return future
 
 
-def search(objective="score", storage=None):
+def search(objective="score", storage=None, repeats=1):
     config = Config().updated({"info": {"target_return": -1}})
     varied = {"train.learning_rate": Range("log", (1e-5, 1.0))}
-    return Search(Plan("env", config, varied, objective), storage)
+    return Search(Plan("env", config, varied, objective, repeats=repeats), storage)
 
 
 def quality(job):
@@ -72,6 +72,16 @@ def test_a_race_for_time_prefers_the_fastest_that_reaches_the_target():
     list(found.run([slot], 40, math.inf))
     assert slot.jobs[0].most_seconds is None and slot.jobs[-1].most_seconds < 100
     assert 0.05 < found.confirm([slot], 1)[0].settings["train.learning_rate"] <= 0.1
+
+
+def test_repeated_trials_share_no_seed_and_a_late_miss_ranks_before_an_early_one():
+    misses = iter([Outcome(-2.0, 1.0, runs_left=2), Outcome(-50.0, 1.0), Outcome(-60.0, 1.0)])
+    found, slot = search("time", repeats=3), Slot(lambda job: misses)
+    list(found.run([slot], 3, math.inf))
+    assert [(j.config.train.seed, j.repeats, j.needed) for j in slot.jobs] == [
+        (seed, 3, -1) for seed in (0, 3, 6)
+    ]
+    assert found.study.best_trial.number == 1
 
 
 def test_a_resumed_search_repeats_the_trial_that_was_cut_off_and_no_other():

@@ -95,11 +95,13 @@ def defaults(config: Config, vary_length: bool) -> Ranges:
         "train.clip_coef": Range("linear", (0.05, 0.4)),
         "train.ent_coef": Range("log", (1e-5, max(train.ent_coef, 0.05))),
         "train.vf_coef": Range("log", (value_weight / 4, min(value_weight * 4, 1000.0))),
+        "train.optimizer": Range("choice", ("adam", "muon")),
+        "policy.activation": Range("choice", ("relu", "tanh")),
         "policy.hidden_size": powers(config.policy.hidden_size, 1, 1, 1, 65_536),
     }
     if vary_length:
         steps = train.total_timesteps
-        ranges["train.total_timesteps"] = Range("log", (max(steps // 4, 1), steps * 2))
+        ranges["train.total_timesteps"] = Range("log", (max(steps // 8, 1), steps * 2))
     return ranges
 
 

@@ -19,9 +19,9 @@ from puffer.training.sweep.pools import Slot
 from puffer.training.sweep.trial import Job, Outcome, Report
 
 MOST_FAILURES = 5  # before any trial has worked; after that, failures never end a sweep
-_MISSED = 1e9  # added to the shortfall of a trial that misses the target, to rank it last
-_SLOWER = 3  # times the fastest success: where a trial that races for time is pruned
-_FRESH_SEEDS = 10**9  # past the seed of any trial
+_MISSED = 1e9  # ranks a trial that misses the target last, and the earlier it did the later
+_SLOWER = 2  # times the fastest success: where a trial that races for time is pruned
+_FRESH_SEEDS = 10**10  # past the seed of any trial
 # The fastest trials are partly the luckiest, so a race for time also looks further down.
 _FINALISTS = {"score": (0, 1, 2), "time": (0, 1, 3, 7, 15, 31)}
 
@@ -35,10 +35,12 @@ class Plan:
     ranges: ranges.Ranges
     objective: str  # "score" or "time"
     module: str | None = None
+    repeats: int = 1  # seeds for each trial
 
     @property
     def key(self) -> str:
         parts = [self.env, self.config.as_layer(), self.ranges, self.objective, self.module]
+        parts.append(self.repeats)
         text = json.dumps(parts, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
 
@@ -116,7 +118,9 @@ class Search:
                 limits: dict[str, Any] = {"reports": True}
                 if self.plan.objective == "time":
                     limits = {"most_seconds": _SLOWER * min(times) if times else None}
-                yield trial, self.plan.job(self.settings(trial), trial.number, **limits)
+                    limits["needed"] = self.plan.config.info.target_return
+                repeats = limits["repeats"] = self.plan.repeats
+                yield trial, self.plan.job(self.settings(trial), trial.number * repeats, **limits)
                 if time.monotonic() > deadline:
                     return
 
@@ -168,7 +172,8 @@ class Search:
             self.study.tell(trial, outcome.score)
         else:
             shortfall = (self.plan.config.info.target_return or 0.0) - outcome.score
-            self.study.tell(trial, _MISSED + shortfall if shortfall > 0 else outcome.seconds)
+            missed = _MISSED * (1 + outcome.runs_left) + shortfall
+            self.study.tell(trial, missed if shortfall > 0 else outcome.seconds)
 
 
 def outcome_of(trial: FrozenTrial) -> Outcome:

@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, Pipe
+from statistics import fmean
 from typing import Any
 
 from puffer.training.learning.loop import Progress
@@ -27,7 +28,9 @@ class Job:
     config: Config
     module: str | None = None
     reports: bool = False
-    most_seconds: float | None = None  # of training, after which it is pruned
+    most_seconds: float | None = None  # it is pruned once a run is set to take longer
+    repeats: int = 1  # runs, on consecutive seeds; only the first reports
+    needed: float | None = None  # a score that every run must reach
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`score` is the closing evaluation's; a pruned or failed trial has none."""
+    """Means over a job's runs, or the first run to miss the score that is needed.
+
+    `score` is the closing evaluation's; a pruned or failed trial has none.
+    """
 
     score: float | None = None
     seconds: float = 0.0
     error: str | None = None
     is_mistake: bool = False  # the error is in the settings, rather than in the run
+    runs_left: int = 0  # after that miss
 
 
 class Runner:
@@ -99,7 +106,29 @@ def serve(parent: int, fd: int, lifeline: int) -> None:
     connection = Connection(fd)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            connection.send(_run(connection.recv(), connection))
+            connection.send(run_job(connection.recv(), connection))
+
+
+def run_job(job: Job, connection: Any) -> Outcome:
+    scores, seconds = [], []
+    for repeat in range(job.repeats):
+        config = job.config.updated({"train": {"seed": (job.config.train.seed + repeat) % 2**63}})
+        outcome = _run(replace(job, config=config, reports=job.reports and not repeat), connection)
+        if outcome.score is None:
+            return outcome
+        if job.needed is not None and outcome.score < job.needed:
+            return replace(outcome, runs_left=job.repeats - 1 - repeat)
+        scores.append(outcome.score)
+        seconds.append(outcome.seconds)
+    return Outcome(fmean(scores), fmean(seconds))
+
+
+def _is_too_slow(job: Job, progress: Progress) -> bool:
+    """Its pace is trusted after an eighth of the time allowed, unless the run may stop early."""
+    if job.most_seconds is None or progress.seconds < job.most_seconds / 8:
+        return False
+    share = progress.steps / progress.total_steps if job.config.train.stop_at_return is None else 1
+    return progress.seconds > share * job.most_seconds
 
 
 def _run(job: Job, connection: Any) -> Outcome:
@@ -108,7 +137,7 @@ def _run(job: Job, connection: Any) -> Outcome:
     def watch(progress: Progress) -> None:
         nonlocal reported
         stage, score = STAGES * progress.steps // progress.total_steps, progress.episode_return
-        if job.most_seconds is not None and progress.seconds > job.most_seconds:
+        if _is_too_slow(job, progress):
             raise _Pruned(progress.seconds)
         if job.reports and reported < stage < STAGES and score is not None:
             reported = stage
