@@ -193,6 +193,16 @@ def test_an_unusable_step_result_is_refused(results):
         envs.step([0])
 
 
+@serial_only
+@pytest.mark.parametrize("flag", ["terminated", "truncated"])
+@pytest.mark.parametrize("nan", [float("nan"), np.float32([np.nan])])
+def test_a_nan_flag_is_refused_and_ends_no_episode(make, flag, nan):
+    envs = make(partial(Scripted, **{flag: nan}))
+    envs.reset()
+    with pytest.raises(puffer.EnvError, match=f"env 0 returned {flag} = nan"):
+        envs.step([0])
+
+
 def test_a_custom_space_of_strings_is_encoded_unasked(make):
     space = spaces.Dict(mission=Orders(seed=1), x=VECTOR)
     untouched = copy.deepcopy(space)

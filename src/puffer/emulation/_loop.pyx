@@ -10,7 +10,7 @@ import numpy as np
 from puffer.emulation.values import BadData, brief, scalar
 
 cimport numpy as cnp
-from libc.math cimport isinf
+from libc.math cimport isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -72,7 +72,12 @@ cpdef double as_reward(object value) except? -1:
 cpdef bint as_flag(object value, str label) except -1:
     if value is False or value is numpy_false or value is None:
         return False
-    return value is True or value is numpy_true or scalar(value, label) != 0
+    if value is True or value is numpy_true:
+        return True
+    cdef double number = scalar(value, label)
+    if isnan(number):
+        raise BadData(f"{label} = nan, but it must be true or false")
+    return number != 0
 
 
 cpdef tuple unpack(object result, Py_ssize_t count, str method):
