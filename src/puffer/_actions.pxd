@@ -22,9 +22,10 @@ cdef class ActionWriter:
     cdef pf_action_format format
     cdef pf_write_actions_fn *kernel
     cdef object spec
-    cdef cnp.ndarray choices, target, masks
+    cdef cnp.ndarray choices, target, masks, limits
     cdef Py_ssize_t rows, first_row
 
     cpdef int write(self, object actions, object hold=*) except -1
     cdef int fast_type(self, object actions) noexcept
+    cdef int check_limits(self) except -1
     cdef cnp.ndarray converted(self, object actions)

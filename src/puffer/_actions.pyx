@@ -33,6 +33,8 @@ cdef class ActionWriter:
         self.format.width = math.prod(self.spec.action_shape)
         self.format.discrete = len(self.spec.choices)
         self.format.choices = <int32_t *>address(self.choices)
+        if self.spec.float_limits:
+            self.limits = np.tile(self.spec.float_limits, (len(batch.envs), 1))
 
     cpdef int write(self, object actions, object hold=None) except -1:
         """Rows that are masked, or whose env is set in `hold`, go unchecked and become zeros."""
@@ -48,6 +50,20 @@ cdef class ActionWriter:
             <uint8_t *>address(live),
         ):
             raise ValueError(explain(self.spec, actions.reshape(self.rows, -1), live, self.first_row))
+        if self.limits is not None:
+            self.check_limits()
+        return 0
+
+    cdef int check_limits(self) except -1:
+        """Refuse a written value that would reach its env as an infinity."""
+        first = self.format.discrete
+        floats = self.target.reshape(self.rows, -1)[:, first:]
+        for row, column in np.argwhere(np.abs(floats) > self.limits):
+            what = named(self.spec, self.first_row + row, first + column)
+            raise ValueError(
+                f"{what} is {floats[row, column]!s}, but must be within "
+                f"±{self.limits[row, column]:g} to fit the dtype of the env's own space"
+            )
         return 0
 
     cdef int fast_type(self, object actions) noexcept:
@@ -107,11 +123,15 @@ cdef str explain(object spec, object actions, object live, Py_ssize_t first_row)
     if len(bad) == 0:
         return "the actions changed while they were being checked"
     row, column = bad[0]
-    env, agent = divmod(first_row + row, spec.agents)
-    who = f"env {env}" if spec.agents == 1 else f"env {env}, agent {agent}"
-    what = "the action" if actions.shape[1] == 1 else f"action[{column}]"
     if column < discrete:
         allowed = f"an integer from 0 to {spec.choices[column] - 1}"
     else:
         allowed = f"a finite {spec.action_dtype}"
-    return f"{what} for {who} is {actions[row, column]!s}, but must be {allowed}"
+    what = named(spec, first_row + row, column)
+    return f"{what} is {actions[row, column]!s}, but must be {allowed}"
+
+
+cdef str named(object spec, Py_ssize_t row, Py_ssize_t column):
+    env, agent = divmod(row, spec.agents)
+    who = f"env {env}" if spec.agents == 1 else f"env {env}, agent {agent}"
+    return f"{'the action' if math.prod(spec.action_shape) == 1 else f'action[{column}]'} for {who}"

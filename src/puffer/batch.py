@@ -25,6 +25,8 @@ class Spec:
     choices: tuple[int, ...] = ()
     agents: int = 1  # rows an env
     has_action_masks: bool = False
+    # If the env takes floats narrower than the row's: by slot, the largest in each float column.
+    float_limits: tuple[tuple[float, ...], ...] = ()
 
     @property
     def action_shape(self) -> tuple[int, ...]:

@@ -99,6 +99,15 @@ def test_an_env_may_edit_and_keep_its_action(make):
     assert [action.item() for action in envs.get_attr("actions")[0]] == [2, 6]
 
 
+def test_an_action_too_large_for_a_float16_box_is_refused_before_any_env_steps(make):
+    envs = make(acting(spaces.Box(-1, 1, (2,), np.float16)), 2)
+    envs.reset()
+    with pytest.raises(ValueError, match=r"action\[1\] for env 1 is -70000.0, .* ±65504"):
+        envs.step([[0, 0], [0, -70_000]])
+    envs.step([[2, 3], [65_504, 0]])
+    assert np.array(envs.get_attr("actions")).tolist() == [[[2, 3]], [[65_504, 0]]]
+
+
 @pytest.mark.parametrize(
     ("space", "message"),
     [

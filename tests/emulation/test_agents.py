@@ -168,6 +168,17 @@ def test_agents_with_unrelated_spaces_share_a_row_and_get_only_their_own_actions
 
 
 @serial_only
+def test_only_the_agent_with_a_float16_action_is_held_to_its_range(make):
+    actions = [spaces.Box(-1, 1, (1,), dtype) for dtype in (np.float32, np.float16)]
+    envs = make(partial(Unlike, [spaces.Discrete(1)] * 2, [0, 0], actions))
+    envs.reset()
+    with pytest.raises(ValueError, match="the action for env 0, agent 1 is 100000"):
+        envs.step([1e5, 1e5])
+    envs.step([1e5, 1])
+    assert envs.get_attr("actions") == [[{0: 1e5, 1: 1}]]
+
+
+@serial_only
 def test_a_bad_observation_names_its_agent(make):
     box = spaces.Box(0, 1, (2,))
     envs = make(partial(Unlike, [box, box], [[0, 0], [0]], [box, box]))

@@ -43,6 +43,7 @@ class AgentActions:
         self.choices: list[int] = []
         self.low: list[float] = []
         self.high: list[float] = []
+        self.largest: list[float] = []  # that each float's own dtype can hold
         self.root = self._part(space, ())
         if not self.choices and not self.low:
             raise ValueError("the action holds no values")
@@ -77,6 +78,7 @@ class AgentActions:
         if box.low.dtype.kind == "f":
             self.low += low
             self.high += high
+            self.largest += [float(np.finfo(box.low.dtype.name).max)] * len(low)
             return Part("floats", path, space, len(self.low) - len(low), box)
         self.choices += [int(most - least) + 1 for least, most in zip(low, high, strict=True)]
         return Part("indices", path, space, first, box)
@@ -111,6 +113,17 @@ class ActionLayout:
         high = np.max([padded(np.array(one.high), (floats,)) for one in self.agents], axis=0)
         with np.errstate(over="ignore"):
             return flat_action_space(self.choices, low, high)
+
+    def float_limits(self) -> np.ndarray | None:
+        """The largest value that each agent takes in each float column, if the row holds more."""
+        floats = self.width - len(self.choices)
+        if not floats:
+            return None
+        widest = float(np.finfo(str(self.space.dtype)).max)
+        limits = np.full((len(self.agents), floats), widest)
+        for row, agent in zip(limits, self.agents, strict=True):
+            row[: len(agent.largest)] = np.minimum(agent.largest, widest)
+        return limits if limits.min() < widest else None
 
     def mask_columns(self, agent: AgentActions) -> np.ndarray:
         """The columns of a row of action masks that stand for the agent's own choices."""

@@ -77,6 +77,7 @@ class Structure:
             self.actions.choices,
             len(self.slot_roles),
             gives_masks or self.actions.is_padded,
+            self._float_limits(),
         )
 
     def observation_space(self, slot: int = 0) -> Space:
@@ -126,6 +127,14 @@ class Structure:
             agents: Sequence[Any] | int = self.agent_names or len(self.slot_roles)
             parts.append(f"{self.api} agents: {agents}")
         return ", ".join(parts)
+
+    def _float_limits(self) -> tuple[tuple[float, ...], ...]:
+        limits = self.actions.float_limits()
+        if limits is None:
+            return ()
+        if self.agent_names is None:  # any kind of agent may take any slot
+            limits[:] = limits.min(axis=0)
+        return tuple(tuple(limits[role].tolist()) for role in self.slot_roles)
 
     def _role(self, slot: int) -> Role:
         return self.roles[self.slot_roles[slot]]
