@@ -152,6 +152,14 @@ def test_env_creator_takes_parameters_as_keywords_and_suggests_a_name():
         puffer.ocean.env_creator("cartpol")
 
 
+def test_env_creator_takes_no_buffers_and_says_what_to_do():
+    create = puffer.ocean.env_creator("cartpole")
+    with puffer.make(lambda buf, seed: create(3, buf=buf, seed=seed), 2, backend="serial") as envs:
+        assert envs.reset()[0].shape == (6, 4)
+    with pytest.raises(ValueError, match=r'leave out buf; .*puffer.make\("cartpole", num_envs\)'):
+        create(buf={"rewards": np.zeros(1, np.float32)})
+
+
 def test_set_attr_acts_from_the_next_step():
     envs = fixtures.make("counter", 2, length=50)
     envs.reset()
