@@ -26,7 +26,7 @@ def connected(address: str | None) -> Iterator[None]:
     if address is not None and not isinstance(address, str):
         raise TypeError(f'address must be a string such as "host:6379", not {address!r}')
     if importlib.util.find_spec("ray") is None:
-        raise ValueError("this needs Ray: run `pip install 'puffer[ray]'`")
+        raise ValueError("this needs Ray: run `pip install ray`")
     import ray
 
     if not ray.is_initialized():
