@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from puffer.adapters.gymnasium_vector import to_gymnasium
     from puffer.adapters.optional import to_pettingzoo, to_sb3
     from puffer.base import VecEnv
-    from puffer.emulation.native import PufferEnv
+    from puffer.emulation.puffer_env import PufferEnv
     from puffer.training.policies.policy import Policy
     from puffer.training.running.api import train
     from puffer.training.scoring.evaluation import evaluate, load
@@ -46,7 +46,7 @@ _HOMES = {
     "evaluate": "training.scoring.evaluation",
     "load": "training.scoring.evaluation",
     "train": "training.running.api",
-    "PufferEnv": "emulation.native",
+    "PufferEnv": "emulation.puffer_env",
     "VecEnv": "base",
     "make": "vector",
     "to_gymnasium": "adapters.gymnasium_vector",

@@ -10,7 +10,7 @@ from toy_envs import Counter, Lives, Scripted
 
 import puffer
 from puffer.batch import Batch
-from puffer.vector.serial import EnvGroup
+from puffer.emulation.group import EnvGroup
 
 
 class Faulty(Counter):

@@ -8,7 +8,7 @@ from gymnasium.vector import VectorEnv
 
 from puffer.base import VecEnv
 from puffer.emulation import masks
-from puffer.emulation.native import PufferEnv
+from puffer.emulation.puffer_env import PufferEnv
 from puffer.emulation.structure import Api, Options, Role, Structure
 from puffer.emulation.tree import Analyser
 from puffer.emulation.values import brief

@@ -17,7 +17,8 @@ from puffer.emulation._loop import Driver, GymDriver, Loop
 from puffer.emulation._rows import Codec
 from puffer.emulation.agents import ParallelDriver, TurnDriver
 from puffer.emulation.describe import Glimpse, api_of, describe, glimpse
-from puffer.emulation.native import NativeDriver, PufferEnv, buffers
+from puffer.emulation.native import NativeDriver
+from puffer.emulation.puffer_env import PufferEnv, buffers
 from puffer.emulation.structure import Options, Structure
 from puffer.emulation.values import BadData
 from puffer.errors import EnvError, UsageError

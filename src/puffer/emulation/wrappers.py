@@ -10,7 +10,7 @@ from puffer.base import Infos
 from puffer.batch import Batch, Spec
 from puffer.emulation.describe import api_of
 from puffer.emulation.group import EnvGroup
-from puffer.emulation.native import PufferEnv
+from puffer.emulation.puffer_env import PufferEnv
 from puffer.errors import UsageError, checked_int
 from puffer.seeding import MAX_SEED
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from puffer.base import VecEnv
 from puffer.emulation.group import Creator
-from puffer.emulation.native import PufferEnv
+from puffer.emulation.puffer_env import PufferEnv
 from puffer.emulation.structure import Options
 from puffer.errors import checked_int, suggestion
 from puffer.machine import usable_cores

@@ -12,8 +12,6 @@ from puffer.emulation.structure import Options
 from puffer.seeding import env_seeds, fresh_seed
 from puffer.vector.turns import TurnTaking, checked_batch_size
 
-__all__ = ["Creator", "EnvGroup", "Options", "Serial"]
-
 
 class Serial(TurnTaking):
     """Steps Python envs one after another in this process. Pass it to `make` as `backend`."""
