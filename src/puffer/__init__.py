@@ -16,16 +16,22 @@ if TYPE_CHECKING:
     from puffer.adapters.optional import to_pettingzoo, to_sb3
     from puffer.base import VecEnv
     from puffer.emulation.puffer_env import PufferEnv
+    from puffer.training.learning.loop import Progress
     from puffer.training.policies.policy import Policy
     from puffer.training.running.api import train
-    from puffer.training.scoring.evaluation import evaluate, load
+    from puffer.training.running.session import Run
+    from puffer.training.scoring.evaluation import Evaluation, Match, evaluate, load
     from puffer.vector import make
 
 __version__ = "0.1.0"
 __all__ = [
     "EnvError",
+    "Evaluation",
+    "Match",
     "Policy",
+    "Progress",
     "PufferEnv",
+    "Run",
     "UsageError",
     "VecEnv",
     "emulation",
@@ -43,6 +49,10 @@ __all__ = [
 # Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
 _HOMES = {
     "Policy": "training.policies.policy",
+    "Progress": "training.learning.loop",
+    "Run": "training.running.session",
+    "Evaluation": "training.scoring.evaluation",
+    "Match": "training.scoring.evaluation",
     "evaluate": "training.scoring.evaluation",
     "load": "training.scoring.evaluation",
     "train": "training.running.api",
@@ -57,13 +67,17 @@ _HOMES = {
 _registry.register_on_import()
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'puffer' has no attribute {name!r}")
     if name not in _HOMES:
         return import_module(f"puffer.{name}")
     value = globals()[name] = getattr(import_module(f"puffer.{_HOMES[name]}"), name)
     return value
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from gymnasium import Space
@@ -20,20 +20,32 @@ Received = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Infos, np.ndarr
 Indices = int | Iterable[int] | None
 
 
-def _field(name: str, doc: str) -> Any:
-    return property(lambda envs: getattr(envs._batch, name), doc=doc)
+def _field(name: str, doc: str) -> np.ndarray:
+    """A read-only property, typed as what it gives."""
+    return cast(np.ndarray, property(lambda envs: getattr(envs._batch, name), doc=doc))
 
 
 class VecEnv:
     """Many envs that step together and fill one batch of arrays. `puffer.make` returns one.
 
     The array attributes are the live buffers, with a row for each agent slot: row
-    `env * agents_per_env + agent`. A finished env restarts within the same step.
+    `env * agents_per_env + agent`. A finished env restarts within the same step. With
+    device="cuda", every array is a torch tensor.
+
+    Attributes:
+        name: The env's name, id or header, or its creator's name.
+        num_envs: How many envs there are.
+        agents_per_env: The rows that each env has.
+        num_agents: The rows of all the envs.
+        batch_size: The envs that each `recv` returns.
+        single_observation_space: The flat space of one row's observation.
+        single_action_space: The flat space of one row's action.
     """
 
     # A backend provides _reset, _advance, _close, call, get_attr, set_attr and render.
 
     _seed_bits: ClassVar[int] = 31  # many Python envs hand their seed on as a C int
+    _has_snapshots: ClassVar[bool] = False
     _why_closed = "are closed"
     _preprocess: str | None = None  # as given to `make`
 
@@ -46,7 +58,6 @@ class VecEnv:
     episode_returns = _field("episode_returns", "Where a flag is set: the sum of the rewards.")
     episode_lengths = _field("episode_lengths", "Where a flag is set: the actions that counted.")
     masks = _field("masks", "Whether the row's next action counts.")
-    action_masks = _field("action_masks", "Which actions are legal, or None if all always are.")
     env_resets = _field("env_resets", "One bool an env: whether it has just restarted.")
 
     def __init__(
@@ -67,6 +78,11 @@ class VecEnv:
         self._started = False
         self._closed = False
         self._unread: Infos | None = None  # the infos of a `send` that `recv` has not returned
+
+    @property
+    def action_masks(self) -> np.ndarray | None:
+        """Which actions are legal, or None if all always are."""
+        return self._batch.action_masks
 
     @cached_property
     def observation_space(self) -> Space:
@@ -156,6 +172,14 @@ class VecEnv:
     def render(self, index: int = 0) -> np.ndarray:
         """A picture of one env, as an RGB array."""
         raise NotImplementedError
+
+    def snapshot(self) -> bytes:
+        """Everything about Ocean envs, random streams and batch included, for `restore`."""
+        raise UsageError(f"{self.name} is a Python env; only Ocean envs have snapshots")
+
+    def restore(self, data: bytes) -> None:
+        """Return to a snapshot of the same Ocean env, with the same parameters and `num_envs`."""
+        raise UsageError(f"{self.name} is a Python env; only Ocean envs have snapshots")
 
     def close(self) -> None:
         """Release the envs. Arrays stay readable, and closing twice is harmless."""

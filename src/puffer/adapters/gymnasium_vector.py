@@ -19,7 +19,7 @@ def to_gymnasium(
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     *,
     copy: bool = True,
-) -> VectorEnv:
+) -> "GymnasiumVectorEnv":
     """Made envs as a `gymnasium.vector.VectorEnv` with the env's own spaces. It owns them.
 
     Args:
@@ -40,7 +40,11 @@ def _mode(given: Any) -> AutoresetMode:
 
 
 class GymnasiumVectorEnv(VectorEnv):
-    """The engine restarts an env at once. The later modes show that start when they are due to."""
+    """The engine restarts an env at once. The later modes show that start when they are due to.
+
+    Attributes:
+        autoreset_mode: The mode in use, as on Gymnasium's own vector envs.
+    """
 
     def __init__(self, envs: VecEnv, mode: AutoresetMode, copy: bool) -> None:
         self._rows = rows = Rows(envs, "to_gymnasium")

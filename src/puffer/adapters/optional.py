@@ -2,12 +2,15 @@
 
 import importlib.util
 import os
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from puffer.base import VecEnv
 
+if TYPE_CHECKING:
+    from puffer.adapters.sb3 import StableBaselinesEnv
 
-def to_sb3(envs: VecEnv) -> Any:
+
+def to_sb3(envs: VecEnv) -> "StableBaselinesEnv":
     """Made envs as a Stable-Baselines3 `VecEnv` with the env's own spaces. It owns them.
 
     Each agent of a multi-agent env appears as an env of its own, so all must act on every step.

@@ -56,6 +56,7 @@ class Rows:
 
     def action_masks(self, ended: np.ndarray | None = None) -> np.ndarray:
         """Masks that `Space.sample` takes. After a last observation, no action is ruled out."""
+        assert self.envs.action_masks is not None
         masks = self.envs.action_masks.astype(np.int8)
         if ended is not None:
             masks[ended] = 1

@@ -18,6 +18,8 @@ _MASKS_METHOD = "action_masks"  # what sb3-contrib's MaskablePPO calls
 
 
 class StableBaselinesEnv(SB3VecEnv):
+    """Gives what a DummyVecEnv of Monitors would."""
+
     def __init__(self, envs: VecEnv) -> None:
         self._rows = rows = Rows(envs, "to_sb3")
         self._envs = envs
@@ -73,7 +75,7 @@ class StableBaselinesEnv(SB3VecEnv):
         self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any
     ) -> list[Any]:
         if self._serves(method_name):
-            return list(self._envs.action_masks[list(self._get_indices(indices))])
+            return list(self._rows.action_masks()[list(self._get_indices(indices))].view(bool))
         wanted = self._envs_at(indices)
         once = list(dict.fromkeys(wanted))
         results = self._envs.call(method_name, *args, indices=once, **kwargs)

@@ -25,14 +25,27 @@ def buffers(batch: Batch) -> dict[str, np.ndarray]:
 class PufferEnv:
     """The base class of a Python env that steps many agents at once, writing into arrays.
 
-    A subclass sets `single_observation_space` (a Box), `single_action_space` and `num_agents`, and
-    then calls `super().__init__(buf)`. That gives it `observations`, `rewards`, `terminals`,
-    `truncations`, `masks` and `actions`, with a row for each agent. They keep their values between
-    steps. Set `has_action_masks` to get `action_masks` too.
+    A subclass sets the two spaces and `num_agents`, and then calls `super().__init__(buf)`. That
+    gives it the arrays, with a row for each agent. They keep their values between steps.
 
     When an agent's episode ends, `step` sets a flag, writes the last observation to
     `final_observations` and restarts that agent. Or it sets `done`, and `puffer.make`'s envs keep
     the last observations and call `reset`.
+
+    Attributes:
+        single_observation_space: The Box of one agent's observation.
+        single_action_space: A float Box, or a Discrete or 1-D MultiDiscrete that starts at 0.
+        num_agents: The rows in each array.
+        has_action_masks: Set it before `super().__init__` to get `action_masks`.
+        done: Whether the env needs a `reset`, which must clear it.
+        observations: What each agent acts on next.
+        rewards: Each agent's reward for the step just taken.
+        terminals: Whether that step ended the agent's episode by its rules.
+        truncations: Whether that step cut the agent's episode short.
+        masks: Whether the agent's next action counts. All start true.
+        action_masks: Which actions are legal, or None.
+        actions: The actions last sent.
+        agent_ids: The number of each row, for `recv`.
     """
 
     single_observation_space: Box

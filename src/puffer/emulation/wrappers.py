@@ -16,6 +16,12 @@ from puffer.seeding import MAX_SEED
 
 
 class _Emulated(PufferEnv):
+    """One wrapped env, stepped by a group of its own.
+
+    Attributes:
+        env: The wrapped env.
+    """
+
     _apis: tuple[str, ...]
 
     def __init__(

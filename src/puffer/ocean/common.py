@@ -16,19 +16,18 @@ class OceanBase(VecEnv):
     """Envs written in C. Their attributes are their parameters, which all of them share."""
 
     _seed_bits = 64
+    _has_snapshots = True
     _definition: Definition
     _values: Values
     _state: Any  # bytes, as an array or a tensor
     _block_envs: int  # in one block of the state: 64 for Lanes, 1 for Records
 
     def snapshot(self) -> bytes:
-        """Everything about the envs, random streams and batch included, for `restore`."""
         self._require_ready("snapshot")
         with self._exclusive():
             return snapshot.pack(self._identity(), self._read_memory())
 
     def restore(self, data: bytes) -> None:
-        """Return to a snapshot of the same env, with the same parameters and number of envs."""
         self._require_open()
         with self._exclusive():
             self._write_memory(snapshot.unpack(data, self._identity(), self._memory_sizes()))

@@ -49,7 +49,7 @@ def stacked_envs(envs: VecEnv, frames: int) -> VecEnv:
         return envs
     if not isinstance(envs.observations, np.ndarray):
         raise ValueError("policy.frame_stack needs envs on the CPU; make them without device=cuda")
-    return (_RestorableStack if hasattr(envs, "snapshot") else _Stack)(envs, frames)
+    return (_RestorableStack if envs._has_snapshots else _Stack)(envs, frames)
 
 
 def on_single_frames(policy: Policy) -> Policy:
@@ -113,6 +113,8 @@ class _Stack(VecEnv):
 
 
 class _RestorableStack(_Stack):
+    _has_snapshots = True
+
     def snapshot(self) -> bytes:
         return self._envs.snapshot() + self.observations.tobytes() + self._begun.tobytes()
 

@@ -21,7 +21,7 @@ from puffer.training.support.text import note
 def capture(envs: VecEnv, config: Config, progress: Progress) -> Checkpoint:
     numbers = {name: getattr(progress, name) for name in checkpoint.PROGRESS}
     numbers |= {name: None for name, value in numbers.items() if not math.isfinite(value or 0)}
-    snapshot = envs.snapshot() if hasattr(envs, "snapshot") and Ranks.current().size == 1 else None
+    snapshot = envs.snapshot() if envs._has_snapshots and Ranks.current().size == 1 else None
     state = progress._learner.state()
     return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot)
 
@@ -70,7 +70,7 @@ class Resume:
         saved, obstacle = self.saved, None
         if Ranks.current().size > 1:
             obstacle = "the envs are shared among ranks"
-        elif saved.snapshot is None or not hasattr(envs, "snapshot"):
+        elif saved.snapshot is None or not envs._has_snapshots:
             obstacle = f"{envs.name} cannot save its state"
         else:
             try:
