@@ -23,7 +23,7 @@ from puffer.viewing.stage import Stage, policy_player, random_player
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """\
-# Gallery
+# Ocean's gallery
 
 Ocean's built-in envs. `./puffer train NAME` learns one, `./puffer play NAME` gives you the keys,
 and `--env.KEY VALUE` or `env_kwargs` sets a parameter. A return is the mean over episodes, or with

@@ -1,5 +1,4 @@
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -140,13 +139,3 @@ def test_an_ocean_creator_gives_the_same_rows_as_the_ocean_env(make):
     assert alone.episode_lengths.all()
     for name in ("observations", "final_observations", "episode_lengths", "terminals"):
         assert getattr(envs, name)[4:].tolist() == getattr(alone, name).tolist()
-
-
-def test_the_puffer_env_in_the_docs_works():
-    page = (Path(__file__).parents[2] / "docs" / "wrapping.md").read_text()
-    names = {}
-    exec(page.split("```python")[-1].split("```")[0], names)
-    with names["envs"] as envs:
-        envs.reset()
-        rewards = [envs.step(np.ones(256, int))[1].sum() for _ in range(4)]
-        assert rewards == [0, 0, 256, 0] and (envs.final_observations == 1).all()

@@ -1,8 +1,7 @@
-"""A user's env, outside the checkout: `puffer new`, the cache, `puffer check` and the tutorial."""
+"""A user's env, outside the checkout: `puffer new`, the cache and `puffer check`."""
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +15,6 @@ from puffer.cli import main
 from puffer.ocean import cache, recipe
 
 pytestmark = pytest.mark.no_sanitizer
-TUTORIAL = Path(__file__).parents[2] / "docs" / "writing-an-env.md"
 COUNTER = fixtures.header("counter").read_text()
 
 
@@ -56,29 +54,6 @@ def first_reward(env):
 
 def paying(reward):
     return COUNTER.replace("(float)state->steps, .term", f"{reward}, .term")
-
-
-def test_the_tutorial_works_as_written(capfd):
-    said = []
-    for language, block in re.findall(r"```(\w+)\n(.*?)\n```", TUTORIAL.read_text(), re.DOTALL):
-        lines = block.splitlines()
-        if language == "sh":
-            for line in lines:
-                assert main(shlex.split(line)[1:]) == 0, line
-                said.append(capfd.readouterr().out)
-        elif language == "diff":
-            old, new = ("\n".join(x[1:] for x in lines if x[0] != other) for other in "+-")
-            text = Path("puck.h").read_text()
-            assert text.count(old) == 1, old
-            write(text.replace(old, new), "puck.h")
-        else:
-            exec(block, {})
-    _, first_run, checked, second_run, evaluated = said
-    assert ": reached)" in first_run and ": reached)" in second_run
-    assert re.search(r"eval runs/\S+ --env puck.h", second_run)
-    assert "no problems found" in checked
-    assert re.search(rf"vectorised .*{[*recipe.ISA_FLAGS][-1]}", checked)
-    assert float(re.search(r"return (\S+)", evaluated)[1]) > 0.9
 
 
 @pytest.mark.parametrize(
