@@ -25,7 +25,6 @@ def test_any_nested_action_reaches_the_env_exactly(space):
         rows = envs._structure.flat_actions(
             concatenate(space, actions, create_empty_array(space, 3)), 3
         )
-        assert_same(rows, np.stack([envs._structure.flat_action(action) for action in actions]))
         envs.step(rows)
         envs.action_space.seed(0)
         sampled = envs.action_space.sample()
@@ -128,4 +127,4 @@ def test_flattening_an_envs_own_actions_never_broadcasts():
     with pytest.raises(ValueError, match=r'action\["a"\] must have shape \(3, 2\)'):
         structure.flat_actions({"a": [0, 1], "b": [0, 0, 0]}, 3)
     with pytest.raises(ValueError, match="with the keys"):
-        structure.flat_action({"a": [0, 1]})
+        structure.flat_actions({"a": [[0, 1]]}, 1)

@@ -106,7 +106,7 @@ def test_an_impossible_shape_is_refused_before_anything_runs(fault, message):
 @pytest.mark.no_sanitizer
 @pytest.mark.parametrize("name", catalog.names())
 def test_a_lanes_env_vectorises(name):
-    if not fixtures.subject(name).is_lanes:
+    if fixtures.subject(name).make()._block_envs == 1:
         pytest.skip("a Records env has no loop over lanes")
     wide = list(recipe.ISA_FLAGS)[-2:]
     assert recipe.vectorised_isas(catalog.library(name))[-len(wide) :] == wide

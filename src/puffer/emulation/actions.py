@@ -132,14 +132,14 @@ class ActionLayout:
         ]
         return np.concatenate([np.zeros(0, np.intp), *runs])
 
-    def flatten(self, agent: AgentActions, actions: Any, count: int | None) -> np.ndarray:
-        """Rows for `count` actions batched as in Gymnasium, or one row for one action if None.
+    def flatten(self, agent: AgentActions, actions: Any, count: int) -> np.ndarray:
+        """Rows for `count` actions batched as in Gymnasium.
 
         They are float64 and unchecked, so that `step` can refuse a value that is out of range.
         """
-        rows = np.zeros((self.width,) if count is None else (count, self.width))
+        rows = np.zeros((count, self.width))
         self._fill(agent.root, actions, rows)
-        return rows.reshape(rows.shape[:-1] + tuple(self.space.shape or ()))
+        return rows.reshape(count, *self.space.shape or ())
 
     def _fill(self, part: Part, value: Any, rows: np.ndarray) -> None:
         label = f"action{subscripts(part.path)}"

@@ -100,10 +100,6 @@ class Structure:
         """Flat rows as a value of `batch_space(observation_space())`. Its arrays are views."""
         return self.observations.own_batch(self._only_role().observation, rows)
 
-    def flat_action(self, action: Any, slot: int = 0) -> np.ndarray:
-        """A value of `action_space(slot)` as one row for `step`."""
-        return self.actions.flatten(self._role(slot).actions, action, None)
-
     def flat_actions(self, actions: Any, count: int) -> np.ndarray:
         """A value of `batch_space(action_space(), count)` as rows for `step`."""
         return self.actions.flatten(self._only_role().actions, actions, count)

@@ -54,10 +54,6 @@ class Subject:
     def compiler_warnings(self) -> str:
         return self._plain_build[1]
 
-    @property
-    def is_lanes(self) -> bool:
-        return self.definition.shape(self.values)["block_envs"] > 1
-
     def mentions(self, word: str) -> bool:
         return word.encode() in recipe.bare_code(self.header)
 
