@@ -173,3 +173,10 @@ def test_stepping_does_not_accumulate_memory(creator):
         assert used_after_steps() - before < 10_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_python_env_says_that_it_has_no_snapshots():
+    with puffer.make("CartPole-v1", backend="serial") as envs:
+        for call in (envs.snapshot, partial(envs.restore, b"")):
+            with pytest.raises(puffer.UsageError, match="only Ocean envs have snapshots"):
+                call()
