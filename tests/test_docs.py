@@ -15,7 +15,8 @@ from puffer.ocean import recipe
 from puffer.training.running import session
 from puffer.training.settings import config_files
 from puffer.training.settings.config import FIELDS, Config
-from puffer.vector import cluster, factory
+from puffer.vector import factory
+from puffer.vector.ray import cluster
 
 ROOT = Path(__file__).resolve().parent.parent
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "writing-an-env.md"

@@ -21,12 +21,13 @@ from fragile_envs import Fragile, all_end, fragile, stat
 
 import puffer
 from puffer.cli import main
-from puffer.vector import cluster, crew
+from puffer.vector import crew
+from puffer.vector.ray import cluster
 
 ray_sandbox.require_inside()
 import ray  # noqa: E402
 
-from puffer.vector import remote  # noqa: E402
+from puffer.vector.ray import remote  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:restarting worker")
 make = partial(puffer.make, backend="ray", num_workers=1)

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from puffer.vector import link
+from puffer.vector.ray import link
 
 
 @pytest.fixture

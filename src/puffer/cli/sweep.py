@@ -143,7 +143,7 @@ def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
 
 def _pool(arguments: argparse.Namespace, threads: int) -> Any:
     from puffer.training.sweep import pools
-    from puffer.vector.cluster import checked_resources
+    from puffer.vector.ray.cluster import checked_resources
 
     most = max(arguments.trials, arguments.confirm)
     if arguments.address is None:

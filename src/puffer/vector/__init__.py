@@ -2,7 +2,7 @@
 
 from puffer.vector.factory import make
 from puffer.vector.multiprocessing import Multiprocessing
-from puffer.vector.ray import Ray
+from puffer.vector.ray.backend import Ray
 from puffer.vector.serial import Serial
 from puffer.vector.tune import autotune
 

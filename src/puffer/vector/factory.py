@@ -16,7 +16,7 @@ from puffer.vector.batching import batching, unless_auto
 from puffer.vector.creators import resolve
 from puffer.vector.multiprocessing import Multiprocessing
 from puffer.vector.preprocessing import preprocessed
-from puffer.vector.ray import Ray
+from puffer.vector.ray.backend import Ray
 from puffer.vector.serial import Serial
 
 _BACKENDS: dict[str, type[VecEnv] | None] = {

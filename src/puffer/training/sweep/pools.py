@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from puffer.training.sweep.trial import Job, Outcome, Report, Runner
-from puffer.vector import cluster
+from puffer.vector.ray import cluster
 
 PLACING = 60.0  # seconds for a cluster to find room for a runner
 

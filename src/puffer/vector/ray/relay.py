@@ -12,11 +12,12 @@ import sys
 import time
 
 from puffer.batch import Batch
-from puffer.vector import link, wire
+from puffer.vector import wire
 from puffer.vector._sync import Line, Mapping
 from puffer.vector.crew import CLOSING
-from puffer.vector.parcel import Parcel, as_bytes
 from puffer.vector.process import Mailbox, Process, anonymous_file
+from puffer.vector.ray import link
+from puffer.vector.ray.parcel import Parcel, as_bytes
 
 # Each message is one of these, a payload as in `wire`, and then any arrays.
 REQUEST = struct.Struct("<iiq")  # line, command, the payload's size

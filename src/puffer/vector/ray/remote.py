@@ -15,9 +15,10 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from puffer.batch import Batch
-from puffer.vector import cluster, link, wire
-from puffer.vector.parcel import Parcel
-from puffer.vector.relay import BUSY, DEAD, POLL, REPLY, REQUEST, Relay
+from puffer.vector import wire
+from puffer.vector.ray import cluster, link
+from puffer.vector.ray.parcel import Parcel
+from puffer.vector.ray.relay import BUSY, DEAD, POLL, REPLY, REQUEST, Relay
 
 # In seconds.
 PLACING = 60.0  # for the cluster to find room for an actor and start it

@@ -9,9 +9,9 @@ import numpy as np
 
 from puffer.emulation.group import Creator
 from puffer.errors import checked_int
-from puffer.vector import cluster
 from puffer.vector.crew import Crew, Part, Worker
 from puffer.vector.multiprocessing import Multiprocessing
+from puffer.vector.ray import cluster
 from puffer.vector.restart import RestartingCrew
 
 HEARTBEAT = 0.25  # the most seconds between an actor's reports on a busy worker
@@ -63,7 +63,7 @@ class _RayCrew(Crew):
         super().close()
 
     def _start(self, seeds: np.ndarray) -> None:
-        from puffer.vector.remote import RemoteBell
+        from puffer.vector.ray.remote import RemoteBell
 
         self._owner.enter_context(cluster.connected(None))
         atexit.register(self.close)  # later than Ray's own handler, so it runs earlier
@@ -71,7 +71,7 @@ class _RayCrew(Crew):
         super()._start(seeds)
 
     def _spawn(self, worker: Worker) -> Any:
-        from puffer.vector.remote import RemoteProcess
+        from puffer.vector.ray.remote import RemoteProcess
 
         heartbeat = min(HEARTBEAT, (self._timeout or np.inf) / 4)
         parts = [part.envs for part in worker.parts]

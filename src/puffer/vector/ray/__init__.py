@@ -1,0 +1,1 @@
+"""The Ray backend. Importing it does not import Ray."""
