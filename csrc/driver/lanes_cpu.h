@@ -74,16 +74,17 @@ typedef __typeof__(__builtin_choose_expr(sizeof(pf_obs) == 1 && PF_OBS_SIZE % 4 
                                          (pf_obs)0)) pf_feature;
 #define PF_FEATURES ((int)(PF_OBS_SIZE * sizeof(pf_obs) / sizeof(pf_feature)))
 
-ENV_FN void pf_play_lanes(pf_tile *restrict tile, int lanes, const Params *restrict params,
-                          const pf_action *restrict actions, float *restrict rewards,
-                          pf_ending *restrict endings,
+// `streams` are the tile's. Without a pointer of their own, clang fears that they overlap the rest.
+ENV_FN void pf_play_lanes(pf_tile *restrict tile, pf_stream *restrict streams, int lanes,
+                          const Params *restrict params, const pf_action *restrict actions,
+                          float *restrict rewards, pf_ending *restrict endings,
                           pf_feature (*restrict features)[PF_BLOCK_ENVS]) {
     for (int lane = 0; lane < lanes; lane++) { // the hot loop
         State state;
         Outcome outcome;
         pf_feature obs[PF_FEATURES];
         pf_load_lane(&state, tile, lane);
-        Rng *stored = &tile->streams[lane].rng;
+        Rng *stored = &streams[lane].rng;
         Rng rng = {stored->key0, stored->key1, stored->counter};
         bool terminated =
             pf_play(&state, params, actions + lane * pf_action_width(params), &outcome, &rng);
@@ -120,7 +121,8 @@ ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, con
     _Alignas(64) uint8_t ended[PF_BLOCK_ENVS] = {0};
     _Alignas(64) pf_feature features[PF_FEATURES][PF_BLOCK_ENVS];
     const pf_action *actions = (const pf_action *)batch->actions + first * pf_action_width(params);
-    pf_play_lanes(tile, lanes, params, actions, batch->rewards + first, endings, features);
+    pf_play_lanes(tile, tile->streams, lanes, params, actions, batch->rewards + first, endings,
+                  features);
 
     pf_feature *restrict rows = (pf_feature *)batch->observations + first * PF_FEATURES;
     for (int lane = 0; lane < lanes; lane++) {

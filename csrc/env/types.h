@@ -16,7 +16,12 @@ typedef unsigned long long uint64_t;
 #include <stdbool.h>
 #include <stdint.h>
 // A call that is not inlined stops the loop over lanes from vectorising.
+#if defined(__clang__) && defined(__x86_64__)
+// The usual convention packs a struct's floats in pairs, which clang cannot vectorise even inlined.
+#define ENV_FN static inline __attribute__((always_inline, ms_abi))
+#else
 #define ENV_FN static inline __attribute__((always_inline))
+#endif
 // So does an inner loop, unless this stands before it.
 #define PF_UNROLLED _Pragma("GCC unroll 256")
 #define pf_copy __builtin_memcpy

@@ -69,7 +69,7 @@ static void draw_actions(const pf_learner *learner, pf_scratch *scratch, uint32_
         for (int k = 0; k < config->choices[part]; k++) {
             const float *restrict prob = scratch->probs[first + k];
             EACH_SAMPLE {
-                action[i] = (left[i] >= 0.0f) & (prob[i] > 0.0f) ? (float)k : action[i];
+                action[i] = ((left[i] >= 0.0f) & (prob[i] > 0.0f)) ? (float)k : action[i];
                 left[i] -= prob[i];
             }
         }

@@ -65,7 +65,10 @@ ENV_FN Board transposed_if(bool wanted, Board board) {
 ENV_FN Board upside_down_if(bool wanted, Board board) {
     Board other;
     PF_UNROLLED
-    for (int y = 0; y < 4; y++) other.rows[y] = wanted ? board.rows[3 - y] : board.rows[y];
+    for (int y = 0; y < 4; y++) {
+        Row own = board.rows[y], mirrored = board.rows[3 - y]; // both read, or clang gathers
+        other.rows[y] = wanted ? mirrored : own;
+    }
     return other;
 }
 

@@ -29,6 +29,8 @@ _MISTAKES = ["implicit-function-declaration", "incompatible-pointer-types", "int
 ENV_FLAGS += [f"-Werror={mistake}" for mistake in (*_MISTAKES, "return-type")]
 # These passes turn an env's selects into branches, which GCC then fails to vectorise.
 _GCC_ENV_FLAGS = ["-fno-thread-jumps", "-fno-tree-pre"]
+# Envs join conditions with & and | on purpose: && and || are branches.
+_CLANG_ENV_FLAGS = ["-Wno-bitwise-instead-of-logical", "-Wno-bitwise-conditional-parentheses"]
 _GCC_REPORT = ["-fopt-info-vec-optimized-missed"]
 _CLANG_REPORT = ["-Rpass=loop-vectorize", "-Rpass-missed=loop-vectorize"]
 KERNEL_FLAGS = [*_COMMON, "-ffp-contract=fast", "-Wextra"]
@@ -122,7 +124,7 @@ def build_env(
 ) -> str:
     """Compile an env for each instruction set into one library; return what the compiler said."""
     library.parent.mkdir(parents=True, exist_ok=True)
-    own = _CLANG_REPORT if is_clang() else _GCC_ENV_FLAGS + _GCC_REPORT
+    own = _CLANG_ENV_FLAGS + _CLANG_REPORT if is_clang() else _GCC_ENV_FLAGS + _GCC_REPORT
     common = [*ENV_FLAGS, *own, f"-DPF_FINGERPRINT={fingerprint(header)}u"]
     paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
