@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from puffer.training.scoring import evaluation
+    from puffer.training.scoring.results import Match
     from puffer.training.storage import checkpoint, run_folder
 
     path = run_folder.find_checkpoint(arguments.source)
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
             f"{env}: return {result.mean_return:.5g} ± {result.std_return:.3g} "
             f"over {result.episodes} episodes"
         )
-        if isinstance(result, evaluation.Match):
+        if isinstance(result, Match):
             print(f"against {rival}: {result._rates()}")
 
 
@@ -82,7 +83,7 @@ def _show(
 ) -> None:
     from puffer.vector import make
     from puffer.viewing import shows
-    from puffer.viewing.stage import Stage, policy_player
+    from puffer.viewing.stage import Stage, against, policy_player
     from puffer.viewing.window import Window
 
     seconds = arguments.video_seconds
@@ -92,7 +93,7 @@ def _show(
     with make(env, backend="serial", env_kwargs=env_kwargs, preprocess=preprocess) as envs:
         player = policy_player(policy, envs, deterministic=not arguments.stochastic)
         if opponent is not None:
-            player = _against(player, opponent, envs, seed)
+            player = against(player, opponent, envs, seed)
         stage = Stage(envs, seed)
         policy.seed(seed)
         if arguments.video:
@@ -101,16 +102,3 @@ def _show(
         if arguments.watch:
             with Window(envs.name) as window:
                 shows.watch(stage, player, window)
-
-
-def _against(player: Any, opponent: Any, envs: Any, seed: int) -> Any:
-    """`player` as the first agent, and `opponent`, drawing its actions, as the second."""
-    import numpy as np
-
-    from puffer.training.policies.players import as_player
-    from puffer.viewing.stage import policy_player
-
-    rival = as_player(opponent, envs)
-    rival.seed(seed + 1)
-    second = policy_player(rival, envs, deterministic=False)
-    return lambda: np.concatenate([player()[:1], second()[1:]])

@@ -9,6 +9,7 @@ from puffer.errors import EnvError
 from puffer.ocean import _picture
 from puffer.ocean.env import OceanEnv
 from puffer.ocean.trial import random_actions
+from puffer.training.policies.players import act_on, as_player
 from puffer.training.policies.policy import Policy
 
 Player = Callable[[], np.ndarray]  # gives an action for each row of the env, as it is now
@@ -64,18 +65,19 @@ def policy_player(policy: Policy, envs: VecEnv, deterministic: bool = True) -> P
 
     def act() -> np.ndarray:
         state[envs.terminals | envs.truncations] = 0
-        acting, actions = envs.masks, np.zeros_like(envs.actions)
-        memory = state[acting]
-        actions[acting] = policy.act(
-            envs.observations[acting],
-            action_masks=None if envs.action_masks is None else envs.action_masks[acting],
-            state=memory,
-            deterministic=deterministic,
-        )
-        state[acting] = memory
+        acting, actions = np.flatnonzero(envs.masks), np.zeros_like(envs.actions)
+        actions[acting] = act_on(policy, envs._batch, acting, state, deterministic)
         return actions
 
     return act
+
+
+def against(player: Player, opponent: Policy | str, envs: VecEnv, seed: int) -> Player:
+    """`player` as the first agent, and `opponent`, drawing its actions, as the second."""
+    rival = as_player(opponent, envs)
+    rival.seed(seed + 1)
+    second = policy_player(rival, envs, deterministic=False)
+    return lambda: np.concatenate([player()[:1], second()[1:]])
 
 
 def random_player(envs: VecEnv, seed: int | None) -> Player:

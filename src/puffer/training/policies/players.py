@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from puffer.base import VecEnv
+from puffer.batch import Batch
 from puffer.training.policies.policy import Policy
 from puffer.training.policies.spaces import PolicySpaces
 from puffer.training.settings.config import PolicyConfig
@@ -69,6 +70,21 @@ def home_rows(members: np.ndarray, games: np.ndarray) -> np.ndarray:
     return 2 * members + (members + games) % 2
 
 
+def act_on(
+    player: Policy, batch: Batch, rows: np.ndarray, memory: np.ndarray, deterministic: bool
+) -> np.ndarray:
+    """The actions for some of a batch's rows. `memory`, a state for each row, is updated."""
+    state = memory[rows]
+    actions = player.act(
+        batch.observations[rows],
+        action_masks=None if batch.action_masks is None else batch.action_masks[rows],
+        state=state,
+        deterministic=deterministic,
+    )
+    memory[rows] = state
+    return actions
+
+
 class Cast:
     """`owners` gives each row an index into `players`, or NOBODY.
 
@@ -100,14 +116,6 @@ class Cast:
         owners = np.where(batch.masks[rows], self.owners[rows], NOBODY)
         for index, player in enumerate(self.players):
             places = (owners == index).nonzero()[0]
-            if len(places) == 0:
-                continue
-            own, memory = rows[places], self.memories[min(index, len(self.memories) - 1)]
-            state = memory[own]
-            actions[places] = player.act(
-                batch.observations[own],
-                action_masks=None if batch.action_masks is None else batch.action_masks[own],
-                state=state,
-                deterministic=deterministic,
-            )
-            memory[own] = state
+            if len(places):
+                memory = self.memories[min(index, len(self.memories) - 1)]
+                actions[places] = act_on(player, batch, rows[places], memory, deterministic)

@@ -6,6 +6,7 @@ from puffer.base import VecEnv
 from puffer.training.learning.learner import not_finite
 from puffer.training.policies.players import Cast, home_rows
 from puffer.training.policies.policy import Policy
+from puffer.training.scoring.results import Match
 
 
 def play(
@@ -15,8 +16,8 @@ def play(
     deterministic: bool,
     seed: int,
     limit: int,
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Each game's two returns and the first side's moves, and whether one outlasted `limit`.
+) -> tuple[Match, bool]:
+    """The games as the first side saw them, and whether one outlasted `limit`.
 
     Each env plays a fixed number of games, so that short ones are not favoured.
     """
@@ -55,4 +56,4 @@ def play(
             envs.send(actions)
     finished.sort(key=lambda game: game[0])  # the same order however the envs were batched
     table = np.array(finished)
-    return table[:, 1:3], table[:, 3].astype(np.int64), stopped
+    return Match(table[:, 1], table[:, 3].astype(np.int64), table[:, 2]), stopped

@@ -7,15 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from puffer.ocean import catalog
-from puffer.training.settings import config_text
+from puffer.training.settings import config_text, pufferlib
 from puffer.training.settings.config import SECTIONS, Config
-from puffer.training.settings.config_text import Fraction, Sections
+from puffer.training.settings.config_text import Fraction
 from puffer.training.settings.values import Rule, canonical, guess
 from puffer.training.support.text import note
-
-_COUNT = Rule(int, low=1)
-_PUFFERLIB_CORES = {"none": "none", "recurrent": "lstm", "lstmwrapper": "lstm"}
-_PUFFERLIB_CODE = ("package", "env_name", "policy_name")  # [base] keys that say what to import
 
 # The ids of wrapped envs that have a file under tuned/. The first match counts.
 _FAMILIES = {
@@ -33,7 +29,7 @@ def apply_file(config: Config, path: str | os.PathLike[str], env_name: str | Non
     origin, sections = f"{path}: ", config_text.read(path)
     if not any(sections.values()):
         note(f"{path} holds no settings")
-    if unused := _from_pufferlib(sections, origin, env_name):
+    if unused := pufferlib.translate(sections, origin, env_name):
         note(f"{origin}not used: {', '.join(unused)}")
     parameters = env_parameters(sections.pop("env", {}), origin, env_name)
     return config.updated(sections | {"env": parameters}, origin)
@@ -113,43 +109,3 @@ def _written(value: Any) -> Any:
     if isinstance(value, float):  # NumPy's too
         return float(value)
     return value if type(value) in (bool, int) else repr(value)
-
-
-def _from_pufferlib(sections: Sections, origin: str, env_name: str | None) -> list[str]:
-    """Rewrite what PufferLib puts in other places, and return what training has no use for."""
-
-    def take(section: str, key: str) -> Any:
-        entries = sections.get(section, {})
-        found = [given for given in entries if canonical(given) == key]
-        return entries.pop(found[0]) if len(found) == 1 else None
-
-    def put(section: str, key: str, value: Any, source: str) -> None:
-        other = take(section, key)
-        if other is not None and str(other).lower() != str(value).lower():
-            raise ValueError(f"{origin}{source} and {section}.{key} must agree")
-        sections.setdefault(section, {})[key] = value
-
-    unused = [f"base.{key}" for key in _PUFFERLIB_CODE if take("base", key) is not None]
-    if sweeps := [name for name in sections if name.partition(".")[0] == "sweep"]:
-        unused += ["[sweep]"] * (sweeps != ["sweep"])  # alone, it is for `puffer sweep`
-        for name in sweeps:
-            del sections[name]
-    if (rnn := take("base", "rnn_name")) is not None:
-        name = Rule(str, choices=tuple(_PUFFERLIB_CORES)).read(rnn, f"{origin}base.rnn_name")
-        put("policy", "core", _PUFFERLIB_CORES[name], "base.rnn_name")
-    for key in ("input_size", "hidden_size"):
-        if (size := take("rnn", key)) is not None:
-            put("policy", "hidden_size", _COUNT.read(size, f"{origin}rnn.{key}"), f"rnn.{key}")
-    if catalog.locate(env_name) and (each := take("env", "num_envs")) is not None:
-        copies = take("vec", "num_envs")  # there, of a whole batch of Ocean envs
-        total = _COUNT.read(1 if copies is None else copies, f"{origin}vec.num_envs")
-        put("vec", "num_envs", total * _COUNT.read(each, f"{origin}env.num_envs"), "env.num_envs")
-    for section in ("base", "rnn"):
-        for key in sections.pop(section, {}):
-            raise ValueError(f"{origin}unknown setting {section}.{key}; leave it out")
-    if (size := take("train", "batch_size")) is not None and str(size).lower() != "auto":
-        raise ValueError(
-            f"{origin}unknown setting train.batch_size; a rollout holds vec.num_envs times "
-            "train.horizon steps, and train.minibatch_size of them make an optimizer step"
-        )
-    return unused

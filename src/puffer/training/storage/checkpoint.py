@@ -174,7 +174,7 @@ def _policy(spaces: PolicySpaces, config: Config, tensors: Tensors) -> Policy:
     if not is_mlp(config.policy):
         from puffer.training.torch_learner.policy import TorchPolicy
 
-        return TorchPolicy.checked(spaces, config.policy, weights, normalizer)
+        return TorchPolicy._checked(spaces, config.policy, weights, normalizer)
     expected = {f"policy.{k}": shape for k, shape in mlp.shapes(spaces, config.policy).items()}
     if statistics:
         expected |= dict.fromkeys(["normalizer.mean", "normalizer.variance"], (spaces.features,))

@@ -66,7 +66,7 @@ class TorchPolicy(Policy):
         self._reader.set_normalizer(normalizer)
 
     @classmethod
-    def checked(
+    def _checked(
         cls,
         spaces: PolicySpaces,
         config: PolicyConfig,
