@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from puffer.training.learning.loop import Progress
     from puffer.training.policies.policy import Policy
     from puffer.training.running.api import train
-    from puffer.training.running.session import Run
-    from puffer.training.scoring.evaluation import Evaluation, Match, evaluate, load
+    from puffer.training.running.result import Run
+    from puffer.training.scoring.evaluation import evaluate, load
+    from puffer.training.scoring.results import Evaluation, Match
     from puffer.vector import make
 
 __version__ = "0.1.0"
@@ -50,9 +51,9 @@ __all__ = [
 _HOMES = {
     "Policy": "training.policies.policy",
     "Progress": "training.learning.loop",
-    "Run": "training.running.session",
-    "Evaluation": "training.scoring.evaluation",
-    "Match": "training.scoring.evaluation",
+    "Run": "training.running.result",
+    "Evaluation": "training.scoring.results",
+    "Match": "training.scoring.results",
     "evaluate": "training.scoring.evaluation",
     "load": "training.scoring.evaluation",
     "train": "training.running.api",

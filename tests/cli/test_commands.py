@@ -57,6 +57,10 @@ def test_flags_override_the_file_which_overrides_the_tuned_settings(cli, tmp_pat
         ("train cartpole --env.gravity -3", "from 0 to 100"),
         ("train cartpole --vec.num-envs 1e12", "bytes of memory"),
         ("train cartpole --config missing.toml", "missing.toml"),
+        ("train CartPole-v1 --env.gravty 3 --vec.backend serial", "no parameter 'gravty'"),
+        ("play CartPole-v1 --env.gravty 3", "no parameter 'gravty'"),
+        ("play cartpole --train.gamma 1", "only --env.KEY"),
+        ("train cartpole --drop pole", "is an Ocean env"),
         ("eval latest", "no run"),
         ("eval nowhere", "nowhere"),
         ("list --jsno", "did you mean --json?"),
@@ -99,6 +103,7 @@ def test_every_command_has_help(cli, command):
     status, out, _ = cli(command, "--help")
     assert status == 0
     assert out.startswith(f"usage: puffer {command}")
+    assert cli("help", command)[1] == out
 
 
 @pytest.mark.parametrize(

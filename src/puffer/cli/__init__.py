@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import puffer
+from puffer.cli.env_flags import typos_refused
 from puffer.errors import EnvError, suggestion
 from puffer.training.support.text import printable
 
@@ -55,17 +56,15 @@ class Parser(argparse.ArgumentParser):
             elif flag.replace("_", "-") in flags:
                 plain.append(flag.replace("_", "-") + equals + value)
             else:
-                raise ValueError(
-                    f"unknown option {flag}; {self._nearest(flag, flags, takes_settings)}"
-                )
+                raise ValueError(f"unknown option {flag}; {self._nearest(flag, flags)}")
         arguments = self.parse_args(plain)
         if takes_settings:
             arguments.settings = settings
         return arguments
 
     @staticmethod
-    def _nearest(flag: str, flags: list[str], takes_settings: bool) -> str:
-        if takes_settings:
+    def _nearest(flag: str, flags: list[str]) -> str:
+        if "--config" in flags:  # the other commands take only the env's settings
             from puffer.training.settings.config import qualified_keys
 
             keys = [f"--{key.replace('_', '-')}" for key in qualified_keys()]
@@ -90,6 +89,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: Sequence[str]) -> int | None:
+    if len(words) == 2 and words[0] == "help":
+        words = words[1], "--help"
     if not words or words[0] in ("-h", "--help", "help"):
         print(_overview())
         return 0
@@ -108,7 +109,10 @@ def _dispatch(words: Sequence[str]) -> int | None:
         conflict_handler="resolve",
     )
     command.add_arguments(parser)
-    return command.run(parser.parse(words[1:]))
+    arguments = parser.parse(words[1:])
+    flags = getattr(arguments, "settings", ())
+    with typos_refused(flag[4:] for flag in flags if flag.startswith("env.")):
+        return command.run(arguments)
 
 
 def _overview() -> str:

@@ -1,25 +1,51 @@
-"""The flags that say how to make an env, for the commands that have no config."""
+"""The flags that say how to make an env."""
 
 import argparse
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+from puffer.errors import EnvError
+from puffer.training.settings.values import guess
+
+
+def add_drop_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--drop", action="append", metavar="KEY", help="leave out of observations")
 
 
 def add_env_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--drop", action="append", metavar="KEY", help="leave out of observations")
+    """For the commands that have no config."""
+    add_drop_flag(parser)
     parser.add_argument("--max-agents", type=int, metavar="N", help="for an open-ended population")
     parser.set_defaults(settings={})
 
 
-def env_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Those that were given, as arguments of `make`."""
-    from puffer.training.settings.values import guess
-
+def env_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Each `--env.KEY VALUE`."""
     for key in arguments.settings:
         if not key.startswith("env."):
             raise ValueError(f"this command takes only --env.KEY settings, not --{key}")
+    return {key[4:]: guess(text, f"--{key}") for key, text in arguments.settings.items()}
+
+
+def env_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given, as arguments of `make`."""
     given = {
-        "env_kwargs": {key[4:]: guess(text) for key, text in arguments.settings.items()} or None,
+        "env_kwargs": env_parameters(arguments) or None,
         "drop": arguments.drop,
         "max_agents": arguments.max_agents,
     }
     return {name: value for name, value in given.items() if value is not None}
+
+
+@contextlib.contextmanager
+def typos_refused(parameters: Iterable[str]) -> Iterator[None]:
+    """A parameter that a Python env's creator does not take is the user's mistake."""
+    try:
+        yield
+    except EnvError as error:
+        headline = str(error).partition("\n")[0]
+        for key in parameters if "in its constructor" in headline else ():
+            if f"unexpected keyword argument {key!r}" in headline:
+                raise ValueError(f"the env has no parameter {key!r}; check env.{key}") from error
+        raise

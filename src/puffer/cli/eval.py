@@ -1,9 +1,13 @@
-"""Score a trained policy, giving each env a fixed number of episodes."""
+"""Score a trained policy, giving each env a fixed number of episodes.
+
+The env gets the parameters that it had in training; `--env.KEY VALUE` changes one.
+"""
 
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from puffer.cli.env_flags import env_parameters
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
 
 if TYPE_CHECKING:
@@ -26,19 +30,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--video-seconds", type=float, default=20, metavar="N", help="default: 20")
     parser.add_argument("--watch", action="store_true", help="show play in a window first")
     add_json_flag(parser)
+    parser.set_defaults(settings={})
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from puffer.ocean import catalog
     from puffer.training.scoring import evaluation
     from puffer.training.scoring.results import Match
-    from puffer.training.storage import checkpoint, run_folder
+    from puffer.training.storage import checkpoint, run_folder, saved_env
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
     policy = saved.policy._with_module(arguments.policy)
-    env = arguments.env or saved.trusted_env(f"add --env {saved.env}")
+    env = arguments.env or saved_env.trusted_name(saved, "name the env with --env")
     seed = evaluation.SEED if arguments.seed is None else arguments.seed
-    env_kwargs = saved.config.env if env == saved.env else None
+    parameters = env_parameters(arguments)
+    saved_env.note_unrecorded(saved, [f"env.{key}" for key in parameters])
+    make_args: dict[str, Any] = {
+        "env_kwargs": {**saved_env.parameters_for(saved, env), **parameters}
+    }
+    if not catalog.locate(env):
+        make_args["max_agents"] = saved.config.vec.max_agents
+        if saved.config.vec.backend == "serial":  # the env may not bear being sent to workers
+            make_args["backend"] = "serial"
     rival = arguments.opponent or ("random" if saved.config.train.self_play else None)
     opponent: Any = rival
     if rival not in (None, "random"):
@@ -48,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     with stdout_reserved(arguments.json):
         if arguments.video or arguments.watch:
             shown = opponent if arguments.opponent else None
-            _show(arguments, policy, shown, env, env_kwargs, seed)
+            _show(arguments, policy, shown, env, make_args, seed)
         result = evaluation.evaluate(
             policy,
             env,
@@ -56,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
             opponent=opponent,
             deterministic=False if arguments.stochastic else None,
             seed=seed,
-            env_kwargs=env_kwargs,
+            **make_args,
         )
     if arguments.json:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
@@ -78,7 +92,7 @@ def _show(
     policy: "Policy",
     opponent: Any,
     env: str,
-    env_kwargs: Any,
+    make_args: dict[str, Any],
     seed: int,
 ) -> None:
     from puffer.vector import make
@@ -89,8 +103,8 @@ def _show(
     seconds = arguments.video_seconds
     if not 0 < seconds <= 3600:
         raise ValueError(f"--video-seconds must be above 0 and at most 3600, not {seconds:g}")
-    preprocess = policy._config.preprocess
-    with make(env, backend="serial", env_kwargs=env_kwargs, preprocess=preprocess) as envs:
+    make_args = policy._config.make_arguments | make_args | {"backend": "serial"}
+    with make(env, **make_args) as envs:
         player = policy_player(policy, envs, deterministic=not arguments.stochastic)
         if opponent is not None:
             player = against(player, opponent, envs, seed)

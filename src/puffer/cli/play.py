@@ -7,7 +7,7 @@ try `play snake --env.agents 8 --env.width 30 --env.height 30 --env.food 20`.
 import argparse
 import math
 
-from puffer.training.settings.values import guess
+from puffer.cli.env_flags import add_env_flags, env_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="latest|RUN|CHECKPOINT", help="plays the other agents")
     parser.add_argument("--fps", type=float, metavar="N", help="steps a second, to change the pace")
     parser.add_argument("--seed", type=int, metavar="N", help="by default a new one each time")
-    parser.set_defaults(settings={})
+    add_env_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -26,20 +26,17 @@ def run(arguments: argparse.Namespace) -> None:
     from puffer.viewing.stage import Stage, policy_player, random_player
     from puffer.viewing.window import Window
 
-    params = {}
-    for name, text in arguments.settings.items():
-        if not name.startswith("env."):
-            raise ValueError(f"play takes only --env.KEY settings, not --{name}")
-        params[name.removeprefix("env.")] = guess(text)
     if arguments.fps is not None and not 0.5 <= arguments.fps < math.inf:
         raise ValueError(f"--fps must be at least 0.5, and finite, not {arguments.fps:g}")
-    with make(arguments.env, backend="serial", env_kwargs=params) as envs:
-        if arguments.policy is None:
+    policy = None if arguments.policy is None else load(arguments.policy)
+    make_args = (policy._config.make_arguments if policy else {}) | env_arguments(arguments)
+    with make(arguments.env, backend="serial", **make_args) as envs:
+        if policy is None:
             others = random_player(envs, arguments.seed)
         elif envs.agents_per_env == 1:
             raise ValueError(f"{envs.name} has no other agent for --policy; see `eval --watch`")
         else:
-            others = policy_player(load(arguments.policy), envs)
+            others = policy_player(policy, envs)
         stage = Stage(envs, arguments.seed)
         stage.fps = arguments.fps or stage.fps
         controls = Controls(envs, stage.keys)

@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from typing import Any
 
+from puffer.cli.env_flags import add_drop_flag
 from puffer.cli.output import program
 from puffer.errors import suggestion
 from puffer.ocean import catalog
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{key}", metavar="|".join(about["rule"].choices) or "N", help=about["help"]
         )
+    add_drop_flag(parser)
     parser.add_argument("--config", metavar="FILE", help="a file of settings, in TOML or INI")
     parser.set_defaults(settings={})
 
@@ -33,6 +35,7 @@ def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None 
     if arguments.config:
         config = config_files.apply_file(config, arguments.config, env)
     short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
+    short["policy.drop"] = arguments.drop and ",".join(arguments.drop)
     flags = arguments.settings | {name: text for name, text in short.items() if text is not None}
     for name, text in flags.items():
         section, _, key = name.partition(".")
@@ -70,6 +73,7 @@ def describe(env: str | None, config: Config) -> str:
     room = max(shutil.get_terminal_size().columns - _HELP_COLUMN, 30)
     for key, value, about in entries:
         text = str(value).lower() if value is None or isinstance(value, bool) else value
+        text = ",".join(value) if key == "policy.drop" and value else text
         shown = printable(f"  {_flag(key)} {text} ").ljust(_HELP_COLUMN)
         lines.append((shown + f"\n{'':{_HELP_COLUMN}}".join(textwrap.wrap(about, room))).rstrip())
     return "\n".join(lines)

@@ -9,6 +9,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from puffer.cli import settings
+from puffer.cli.env_flags import typos_refused
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
 from puffer.training.learning.ranks import Ranks
 from puffer.training.settings.config import Config
@@ -16,7 +17,8 @@ from puffer.training.settings.values import Rule
 from puffer.training.support.text import count, duration, figure, printable
 
 if TYPE_CHECKING:
-    from puffer.training.running.session import Run
+    from puffer.training.running.result import Run
+    from puffer.training.storage.resuming import Resume
 
 _JSON_KEYS = (
     "checkpoint",
@@ -64,16 +66,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int | None:
     env, resume = arguments.env, None
     if arguments.resume is not None:
+        from puffer.training.storage import saved_env
         from puffer.training.storage.resuming import Resume
 
         resume = Resume.of(arguments.resume)
-        env = env or resume.saved.trusted_env("name the env on the command line too")
+        env = env or saved_env.trusted_name(resume.saved, "name the env on the command line too")
     config = settings.resolve(arguments, env, resume.config(env) if resume else None)
     if arguments.help:
         print(arguments.parser.format_help(), settings.describe(env, config), sep="\n")
         return None
     if env is None:
         raise ValueError(f"train needs an env, as in `{program()} train cartpole`")
+    with typos_refused(config.env):
+        return _train(arguments, env, config, resume)
+
+
+def _train(
+    arguments: argparse.Namespace, env: str, config: Config, resume: "Resume | None"
+) -> int | None:
     from puffer.training.reporting import trackers
     from puffer.training.reporting.display import Display
     from puffer.training.running import session
@@ -96,7 +106,7 @@ def run(arguments: argparse.Namespace) -> int | None:
     if ranks.rank == 0 and arguments.json:
         print_json(_as_json(result))
     elif ranks.rank == 0:
-        print(_summary(env, arguments.policy, result, finished=signal is None))
+        print(_summary(env, config, arguments.policy, result, finished=signal is None))
     return signal and 128 + signal
 
 
@@ -157,8 +167,8 @@ def _work(result: "Run") -> str:
     return f"{count(result.steps)} steps in {took}"
 
 
-def _summary(env: str, module: str | None, result: "Run", finished: bool) -> str:
-    from puffer.training.storage.checkpoint import PLAIN_ID
+def _summary(env: str, config: Config, module: str | None, result: "Run", finished: bool) -> str:
+    from puffer.training.storage.saved_env import reason_to_ask
 
     folder, env = shown_path(result.folder or ""), printable(env)
     lines = [
@@ -172,9 +182,8 @@ def _summary(env: str, module: str | None, result: "Run", finished: bool) -> str
             line += f" (target {target:g}: {verdict})"
         lines.append(line)
     if finished:
-        command = f"eval {folder}" + (
-            "" if PLAIN_ID.fullmatch(env) else f" --env {shlex.quote(env)}"
-        )
+        command = f"eval {folder}"
+        command += f" --env {shlex.quote(env)}" if reason_to_ask(env, config.env) else ""
     else:
         command = f"train {shlex.quote(env)} --resume {folder}"
     if module:

@@ -102,6 +102,7 @@ def test_the_refusal_of_a_runs_checkpoint_names_an_earlier_one(tmp_path):
         {"env": "planted:make"},
         {"env": "planted.h"},
         {"env": "CartPole-v1", "config.env": {"file": ["planted.py"]}},
+        {"env": "CartPole-v1", "env_literals": {"file": "('planted.py',)"}},
     ],
 )
 def test_nothing_that_a_checkpoint_names_is_run(good, tmp_path, monkeypatch, capsys, changes):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
+from runs import assert_same_tensors, train
 from torch_runs import STILL, Plain, Remembering, advance, chaos, learner_for, train_briefly
 
 import puffer
@@ -212,3 +213,16 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_both_shapes(tmp_path, mo
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ValueError, match="pip install"):
         puffer.load(tmp_path)
+
+
+def test_a_module_named_as_an_instance_starts_each_run_afresh(tmp_path, monkeypatch):
+    """`--seeds` and sweeps train several runs in one process."""
+    (tmp_path / "named_instance.py").write_text(
+        "import torch\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def forward(self, x): return super().forward(x).split([2, 1], 1)\n"
+        "net = Net(4, 3)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    runs = [train("cartpole", tmp_path / name, policy="named_instance:net") for name in "ab"]
+    assert_same_tensors(runs[0].checkpoint, runs[1].checkpoint)

@@ -12,7 +12,13 @@ from puffer.training.policies.policy import Policy
 
 @dataclass(frozen=True)
 class Rates:
-    """The settings that follow a schedule, as they stand for one update."""
+    """The settings that follow a schedule, as they stand for one update.
+
+    Attributes:
+        learning_rate: The optimizer's step size.
+        clip_coef: How far a probability ratio may leave 1.
+        ent_coef: The weight of the entropy bonus.
+    """
 
     learning_rate: float
     clip_coef: float
@@ -33,7 +39,16 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Losses:
-    """Means over one update's samples."""
+    """Means over one update's samples.
+
+    Attributes:
+        policy_loss: PPO's clipped loss, with standardised advantages.
+        value_loss: Half the squared error of the value, in scaled rewards.
+        entropy: Of the policy's distribution, in nats.
+        approx_kl: An estimate of the KL divergence from the policy that played the rollout.
+        clip_fraction: The share of samples whose probability ratio was beyond the clip.
+        explained_variance: The share of the value targets' variance that the value predicted.
+    """
 
     policy_loss: float
     value_loss: float

@@ -20,29 +20,46 @@ _MOST_IDLE_ROLLOUTS = 1000
 
 @dataclass(frozen=True)
 class Progress:
-    """Where training stands after an update. Callbacks are given one."""
+    """Where training stands after an update. Callbacks are given one.
+
+    Attributes:
+        total_steps: The steps that the run is to take.
+        steps: The actions trained on so far.
+        updates: The updates so far, each of one rollout.
+        seconds: The time in rollouts and updates.
+        learn_seconds: The part of `seconds` in updates.
+        env_seconds: The part of `seconds` in the envs; None if the learner cannot tell.
+        episodes: How many have ended.
+        episode_return: A running mean over about the last 100 episodes; None until one ends.
+        episode_length: The same of their lengths.
+        eval_return: The mean return of the evaluation after this update, if there was one.
+        rates: This update's `learning_rate`, `clip_coef` and `ent_coef`.
+        losses: This update's losses and other measures.
+        infos: The latest mean of each number in the envs' infos.
+    """
 
     total_steps: int
     _learner: Learner = field(repr=False)
     steps: int = 0
     updates: int = 0
-    seconds: float = 0.0  # in rollouts and updates
-    learn_seconds: float = 0.0  # of those, in updates
-    env_seconds: float | None = None  # of those, in the envs, if the learner can tell
+    seconds: float = 0.0
+    learn_seconds: float = 0.0
+    env_seconds: float | None = None
     episodes: int = 0
-    episode_return: float | None = None  # a running mean over about RECENT_EPISODES episodes
+    episode_return: float | None = None
     episode_length: float | None = None
-    eval_return: float | None = None  # only after an update that was followed by an evaluation
+    eval_return: float | None = None
     rates: Rates | None = None
     losses: Losses | None = None
-    infos: Mapping[str, float] = field(default_factory=dict)  # the latest mean of each
+    infos: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def steps_per_second(self) -> float:
+        """`steps` over `seconds`."""
         return self.steps / self.seconds if self.seconds else 0.0
 
     def policy(self) -> Policy:
-        """A copy of the policy as it is now."""
+        """A copy of the policy as it is at this call, which on a kept `Progress` may be later."""
         return on_single_frames(self._learner.policy())
 
     def _advanced(

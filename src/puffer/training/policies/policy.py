@@ -13,7 +13,10 @@ from puffer.training.settings.config import PolicyConfig
 
 
 class Policy:
-    """Chooses actions for a batch of observations. `puffer.load` returns one."""
+    """Chooses actions for a batch of observations.
+
+    Get one from `puffer.load` or `puffer.train`; the constructor is private.
+    """
 
     def __init__(
         self,

@@ -10,12 +10,15 @@ from typing import Any
 from puffer.base import VecEnv
 from puffer.errors import suggestion
 from puffer.training.learning.loop import Callback
+from puffer.training.policies.policy import Policy
 from puffer.training.reporting import trackers
 from puffer.training.reporting.display import Display
 from puffer.training.running import session
-from puffer.training.running.session import Out, Run
+from puffer.training.running.result import Run
+from puffer.training.running.session import Out
 from puffer.training.settings import config_files
 from puffer.training.settings.config import FIELDS, key_name
+from puffer.training.storage import saved_env
 from puffer.training.storage.resuming import Resume
 from puffer.vector import make
 
@@ -53,12 +56,21 @@ def train(
         wandb: Also log to Weights & Biases: True, or a project's name.
         settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
             arguments of `puffer.make`. They override the file.
+
+    Returns:
+        A record of the run, with its `policy`, `folder`, `checkpoint` and `eval_return`.
     """
+    if not isinstance(config, str | os.PathLike | None):
+        raise TypeError(f"config must be a file's path, not {config!r}; give settings as keywords")
+    if out is not False and not isinstance(out, str | os.PathLike | None):
+        raise TypeError(f"out must be a folder's path, None or False, not {out!r}")
+    if isinstance(policy, Policy):
+        raise TypeError("to train a policy further, pass its run or checkpoint as resume=")
     start = None if resume is None else Resume.of(resume)
     if env is None:
         if start is None:
             raise TypeError("train needs an env, or a run to resume")
-        env = start.saved.trusted_env("pass the env to train as well")
+        env = saved_env.trusted_name(start.saved, "pass the env to train as well")
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
     name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
     resolved = start.config(env) if start else config_files.tuned(name)
@@ -66,7 +78,10 @@ def train(
         resolved = config_files.apply_file(resolved, config, name)
     policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
     layer, make_args = _sort_keywords(settings)
-    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *make_args]):
+    seeing = [
+        key for key in resolved.policy.make_arguments if key in {*layer["policy"], *(policy or ())}
+    ]
+    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *seeing, *make_args]):
         raise TypeError(f"{', '.join(given)} cannot apply to envs that are already made")
     if isinstance(env, list | tuple):
         layer["vec"].setdefault("num_envs", len(env))
@@ -109,8 +124,8 @@ def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any
     homes = {key: section for section, fields in FIELDS.items() for key in fields}
     others = [name for name in inspect.signature(make).parameters if name != "env"]
     for key, value in keywords.items():
-        if key == "env_kwargs" and isinstance(value, Mapping):
-            layer["env"] = dict(value)
+        if key == "env_kwargs" and isinstance(value, Mapping | None):
+            layer["env"] = dict(value or {})
         elif key_name(key) in homes and not (key == "backend" and isinstance(value, type)):
             layer[homes[key_name(key)]][key] = value
         elif key in others:

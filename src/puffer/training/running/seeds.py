@@ -16,7 +16,7 @@ from puffer.machine import usable_cores
 from puffer.training.reporting.display import Display
 from puffer.training.running import session
 from puffer.training.running.callbacks import StopOnSignal
-from puffer.training.running.session import Run
+from puffer.training.running.result import Run
 from puffer.training.settings.config import Config
 from puffer.vector._sync import follow_parent
 
@@ -102,5 +102,12 @@ def _serve(
                 display = Display(f"seed {seed}", alone=False)
                 run = session.run(env, seeded, folder / f"seed-{seed}", [display], **options)
                 connection.send(replace(run, policy=None))  # type: ignore[arg-type]
-            except (ValueError, TypeError, EnvError, FloatingPointError, OSError) as error:
+            except (
+                ValueError,
+                TypeError,
+                EnvError,
+                FloatingPointError,
+                OSError,
+                MemoryError,
+            ) as error:
                 connection.send(error)

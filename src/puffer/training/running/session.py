@@ -1,14 +1,13 @@
 """One run, from an env and resolved settings to a trained, saved and evaluated policy."""
 
 import contextlib
-import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from puffer.base import VecEnv
+from puffer.emulation.structure import Options
 from puffer.errors import EnvError
 from puffer.ocean.common import OceanBase
 from puffer.training import choice
@@ -16,37 +15,18 @@ from puffer.training.learning import loop
 from puffer.training.learning.learner import Learner
 from puffer.training.learning.loop import Callback, Progress
 from puffer.training.learning.ranks import Ranks
-from puffer.training.policies.policy import Policy
 from puffer.training.policies.stacking import stacked_envs
 from puffer.training.running.callbacks import StopOnSignal, evaluate_every, stop_at_target
-from puffer.training.scoring import evaluation
+from puffer.training.running.result import Run
+from puffer.training.running.scorer import scorer
 from puffer.training.settings.config import Config, VecConfig
-from puffer.training.storage import run_folder
+from puffer.training.storage import run_folder, saved_env
 from puffer.training.storage.recorder import Tracker, recording
 from puffer.training.storage.resuming import Resume
 from puffer.training.support.extras import require_extra
 from puffer.vector import make
 
 Out = str | os.PathLike[str] | Literal[False] | None
-
-
-@dataclass(frozen=True)
-class Run:
-    """What `puffer.train` did."""
-
-    folder: Path | None
-    checkpoint: Path | None
-    learner: str
-    device: str
-    steps: int
-    seconds: float  # in rollouts and updates
-    eval_return: float | None  # the mean of the closing evaluation, unless that was skipped
-    target_return: float | None
-    policy: Policy = field(repr=False)
-
-    @property
-    def steps_per_second(self) -> float:
-        return self.steps / self.seconds if self.seconds else 0.0
 
 
 class Interrupted(KeyboardInterrupt):
@@ -83,13 +63,17 @@ def run(
         placed = {} if made else choice.env_arguments(env, config, module)
         envs = env if made else stack.enter_context(make(env, **arguments, **placed))
         seen = stacked_envs(envs, config.policy.frame_stack)
-        config = choice.settled(seen, config, module)
+        unrecorded = saved_env.unrecorded(env, envs, config.env, make_args or {})
+        if resume and not made:
+            given = [*unrecorded, *(f"env.{key}" for key in config.env)]
+            saved_env.note_unrecorded(resume.saved, given)
+        config = choice.settled(seen, _with_options_of(envs, config), module)
         learner = choice.learner(seen, resume.prepare(seen, config) if resume else config, module)
         config = _as_run(config, envs, learner, made)
         train, start = config.train, Progress(config.train.total_timesteps, learner)
         if resume:
             start = resume.restore(seen, learner, config)
-        score = _scorer(stack, config, env, envs, arguments, eval_env)
+        score = scorer(stack, config, env, envs, arguments, eval_env)
         evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
 
         with StopOnSignal() as signals:
@@ -97,7 +81,7 @@ def run(
             recorder = None
             if out is not False:
                 recorder = stack.enter_context(
-                    recording(seen, config, start, out, resume, trackers)
+                    recording(seen, config, start, out, resume, trackers, unrecorded)
                 )
                 ours.append(recorder)
             try:
@@ -130,44 +114,12 @@ def run(
     return result
 
 
-def _scorer(
-    stack: contextlib.ExitStack,
-    config: Config,
-    env: Any,
-    envs: VecEnv,
-    arguments: Mapping[str, Any],
-    eval_env: Any,
-) -> Callable[[Policy], float]:
-    """Evaluates a policy. Only a lone closing evaluation may use the envs that trained it."""
-    episodes, repeated = config.train.eval_episodes, config.train.eval_interval > 0
-    if repeated and not episodes:
-        raise ValueError("train.eval_interval needs train.eval_episodes to be at least 1")
-    options: dict[str, Any] = {}
-    if eval_env is envs and repeated:
-        raise ValueError("eval_env must not be the envs that train: evaluation resets them")
-    if eval_env is None and isinstance(envs, OceanBase):  # in as many envs as the episodes need
-        eval_env, options = envs.name, {"env_kwargs": config.env}
-    elif eval_env is None and not repeated:
-        eval_env = envs
-    elif eval_env is None:
-        if env is envs:
-            raise ValueError("to evaluate while training on made envs, pass others as eval_env")
-        eval_env = env
-        options = {k: v for k, v in arguments.items() if k not in ("batch_size", "first_ready")}
-    if repeated and not isinstance(eval_env, VecEnv):
-        options["preprocess"] = config.policy.preprocess
-        eval_env = stack.enter_context(evaluation._make_for(episodes, eval_env, options))
-        options = {}
-    options["opponent"] = "random" if config.train.self_play else None
-    return lambda policy: evaluation.evaluate(policy, eval_env, episodes, **options).mean_return
-
-
 def _make_arguments(config: Config) -> dict[str, Any]:
     defaults = vars(VecConfig())
     changed = {key: value for key, value in vars(config.vec).items() if value != defaults[key]}
     return changed | {
         "copy": False,
-        "preprocess": config.policy.preprocess,
+        **config.policy.make_arguments,
         "num_envs": config.vec.num_envs,
         "env_kwargs": dict(config.env),
     }
@@ -184,6 +136,15 @@ def _own_envs(ranks: Ranks, env: Any, arguments: dict[str, Any]) -> tuple[Any, d
     return ranks.own(env) if isinstance(env, list | tuple) else env, own
 
 
+def _with_options_of(envs: VecEnv, config: Config) -> Config:
+    """`config` with the arguments that `envs` really had, since the caller may have made them."""
+    structure = getattr(envs, "_structure", None)
+    options = structure.options if structure else Options()
+    return config.updated(
+        {"policy": {"drop": options.drop}, "vec": {"max_agents": options.max_agents}}
+    )
+
+
 def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Config:
     """The settings with each automatic choice filled in, as a checkpoint records them."""
     chosen = replace(
@@ -192,18 +153,10 @@ def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Confi
     if isinstance(envs, OceanBase):
         params = dict(envs._values)
     else:
-        params = {} if made else {k: v for k, v in config.env.items() if _is_json(v)}
+        params = {} if made else saved_env.recordable(config.env)
     return replace(
         config,
         train=chosen,
         vec=replace(config.vec, num_envs=envs.num_envs * Ranks.current().size),
         env=params,
     )
-
-
-def _is_json(value: Any) -> bool:
-    try:
-        json.dumps(value)
-    except (TypeError, ValueError):
-        return False
-    return True

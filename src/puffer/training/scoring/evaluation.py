@@ -52,21 +52,27 @@ def evaluate(
     and the result also has `win_rate`, `draw_rate`, `loss_rate` and `opponent_returns`.
 
     `deterministic` is on by default, except between two policies, which would repeat one game.
+    `seed` is for the envs and for any drawn actions. Other keywords go to `puffer.make`, where
+    `preprocess` and `drop` are by default those that the policy was trained with.
     """
     episodes = checked_int("episodes", episodes)
     max_episode_steps = checked_int("max_episode_steps", max_episode_steps)
+    if deterministic not in (None, True, False):
+        raise TypeError(f"deterministic must be True, False or None, not {deterministic!r}")
     if isinstance(policy, str | os.PathLike):
         policy = load(policy)
     if not isinstance(policy, Policy):
-        raise TypeError(f"policy must come from puffer.load or puffer.train, not be {policy!r}")
+        raise TypeError(
+            f"policy must come from puffer.load or be run.policy, not a {type(policy).__name__}"
+        )
     if isinstance(opponent, str | os.PathLike) and opponent != "random":
         opponent = load(opponent)
     if deterministic is None:
         deterministic = not isinstance(opponent, Policy)
     with contextlib.ExitStack() as stack:
         if not isinstance(env, VecEnv):
-            make_args.setdefault("preprocess", policy._config.preprocess)
-            env = stack.enter_context(_make_for(episodes, env, make_args))
+            make_args = policy._config.make_arguments | make_args
+            env = stack.enter_context(envs_for(episodes, env, make_args))
         elif make_args:
             raise TypeError(f"{', '.join(make_args)} cannot apply to envs that are already made")
         if isinstance(env, OceanBase) and not isinstance(env, OceanEnv):
@@ -84,11 +90,21 @@ def evaluate(
     return result
 
 
-def _make_for(episodes: int, env: Any, make_args: dict[str, Any]) -> VecEnv:
+def envs_for(episodes: int, env: Any, make_args: dict[str, Any]) -> VecEnv:
+    """As many envs as suit `episodes`, unless the arguments say how many."""
     make_args = {"copy": False} | make_args
     if "num_envs" in make_args or isinstance(env, list | tuple):
         return make(env, **make_args)
     if catalog.locate(env):
         with make(env, **make_args) as one:
-            return make(env, min(-(-episodes // one.agents_per_env), _MOST_OCEAN_ENVS), **make_args)
+            return make(env, _ocean_count(episodes, one), **make_args)
     return make(env, min(episodes, _MOST_PYTHON_ENVS), **make_args)
+
+
+def ocean_envs_for(episodes: int, like: OceanBase) -> VecEnv:
+    """From the code that `like` runs: its header may have been edited since."""
+    return OceanEnv(like._definition, _ocean_count(episodes, like), params=like._values, copy=False)
+
+
+def _ocean_count(episodes: int, like: VecEnv) -> int:
+    return min(-(-episodes // like.agents_per_env), _MOST_OCEAN_ENVS)

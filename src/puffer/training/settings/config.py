@@ -87,6 +87,7 @@ class PolicyConfig:
     activation: str = _setting("tanh", "after each hidden layer", choices=("relu", "tanh"))
     separate_value: bool = _setting(True, "give the value its own hidden layers")
     preprocess: str | None = _setting(None, "wrappers around the env", str, choices=("atari",))
+    drop: tuple[str, ...] | None = _setting(None, "observation keys to leave out, as a,b.c", tuple)
     encoder: str = _setting(
         "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
     )
@@ -98,6 +99,11 @@ class PolicyConfig:
     initial_log_std: float = _setting(
         -0.5, "of continuous actions, in half-widths of their range", low=-20, high=5
     )
+
+    @property
+    def make_arguments(self) -> dict[str, Any]:
+        """Those of `puffer.make` that decide what the policy sees, and so go wherever it goes."""
+        return {"preprocess": self.preprocess, "drop": self.drop}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import contextlib
 import math
 import numbers
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -45,6 +46,8 @@ class Rule:
             if self.choices and word not in self.choices:
                 raise ValueError(f"{label} cannot be {value!r}; {suggestion(word, self.choices)}")
             return word if self.choices else value.strip()
+        if self.kind is tuple:
+            return _keys(value, label) or None
         if self.kind is bool:
             found = (_BOOLS | {"1": True, "0": False}).get(word or str(value).lower())
             if found is None:
@@ -62,6 +65,16 @@ class Rule:
                 raise ValueError(f"{label} must be at least {self.low}, not {number}")
             raise ValueError(f"{label} must be from {self.low} to {high}, not {number}")
         return number
+
+
+def _keys(value: Any, label: str) -> tuple[str, ...]:
+    """Keys of an observation, sorted: from a list, or from a text with commas between them."""
+    if isinstance(value, str):
+        value = [word for part in value.strip("[]()").split(",") if (word := part.strip(" '\""))]
+    if not isinstance(value, Iterable):
+        raise TypeError(f"{label} must be a key or a list of keys, not {value!r}")
+    paths = (key if isinstance(key, tuple) else (key,) for key in value)
+    return tuple(sorted({".".join(map(str, path)) for path in paths}))
 
 
 def _number(value: Any, label: str, is_count: bool) -> Any:

@@ -21,11 +21,10 @@ from puffer.training.policies.policy import Policy
 from puffer.training.policies.spaces import PolicySpaces
 from puffer.training.policies.stacking import on_single_frames, stacked_spaces
 from puffer.training.settings.config import Config
-from puffer.training.settings.values import Rule
+from puffer.training.settings.values import Rule, guess
 from puffer.training.storage import run_folder
 from puffer.training.support.extras import require_extra
 from puffer.training.support.files import write_atomically
-from puffer.training.support.text import printable
 
 FORMAT_VERSION = 1
 _COUNT, _AMOUNT, _MEASURE = Rule(int, low=0), Rule(float, low=0), Rule(float, optional=True)
@@ -42,7 +41,6 @@ PROGRESS = {
 }
 _DTYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 _MOST_PADDING = 64  # bytes after a field
-PLAIN_ID = re.compile(r"([\w-]+/)?[\w-]+(\.[\w.-]*-v\d+)?", re.ASCII)  # Ocean's or Gymnasium's
 
 
 @dataclass(frozen=True)
@@ -53,19 +51,7 @@ class Checkpoint:
     state: Tensors  # the learner's
     progress: dict[str, Any]
     snapshot: bytes | None = None  # of the envs, if they can take one
-
-    def trusted_env(self, remedy: str) -> str:
-        """`env`, unless making it would import, compile or open something that this file names."""
-        if not PLAIN_ID.fullmatch(self.env):
-            named = f"the env {self.env!r}"
-        elif paths := [k for k, v in self.config.env.items() if _may_name_a_file(v)]:
-            named = f"{self.config.env[paths[0]]!r} as env.{printable(paths[0])}"
-        else:
-            return self.env
-        raise ValueError(
-            f"the checkpoint names {named}, and a checkpoint cannot make us run code; "
-            f"if you trust it, {remedy}"
-        )
+    unrecorded: tuple[str, ...] = ()  # what else the envs were made with
 
 
 def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
@@ -76,6 +62,12 @@ def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
         tensors |= _prefixed("normalizer.", vars(normalizer))
     if checkpoint.snapshot is not None:
         tensors["envs.snapshot"] = np.frombuffer(checkpoint.snapshot, np.uint8)
+    # JSON would turn a tuple into a list, and a dict's keys into strings.
+    parameters = checkpoint.config.env
+    literals = {
+        k: repr(v) for k, v in parameters.items() if repr(json.loads(json.dumps(v))) != repr(v)
+    }
+    optional = {"env_literals": literals, "env_unrecorded": checkpoint.unrecorded}
     description = json.dumps(
         {
             "format_version": FORMAT_VERSION,
@@ -85,6 +77,7 @@ def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
             "spaces": policy._spaces.to_json(),
             "progress": checkpoint.progress,
         }
+        | {key: value for key, value in optional.items() if value}
     )
     metadata = {"puffer": description, "checksum": _checksum(description, tensors)}
     write_atomically(path, safetensors.numpy.save(tensors, metadata), durable)
@@ -118,7 +111,8 @@ def read(path: Path) -> Checkpoint:
 
 
 def _described(stored: dict[str, Any], tensors: Tensors) -> Checkpoint:
-    config = Config().updated(stored["config"])
+    literals = {key: guess(text) for key, text in stored.get("env_literals", {}).items()}
+    config = Config().updated(stored["config"]).updated({"env": literals})
     spaces = PolicySpaces.from_json(stored["spaces"])
     _require_sound(spaces)
     policy = _policy(stacked_spaces(spaces, config.policy.frame_stack), config, tensors)
@@ -129,6 +123,7 @@ def _described(stored: dict[str, Any], tensors: Tensors) -> Checkpoint:
         _under("state.", tensors),
         {name: rule.read(stored["progress"][name], name) for name, rule in PROGRESS.items()},
         tensors["envs.snapshot"].tobytes() if "envs.snapshot" in tensors else None,
+        tuple(Rule(str).read(one, "env_unrecorded") for one in stored.get("env_unrecorded", ())),
     )
 
 
@@ -197,9 +192,3 @@ def _checksum(description: str, tensors: Tensors) -> str:
     for name in sorted(tensors):
         crc = zlib.crc32(tensors[name].tobytes(), crc)
     return f"{crc:08x}"
-
-
-def _may_name_a_file(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_may_name_a_file, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and any(mark in value for mark in "/\\:.<")

@@ -44,6 +44,7 @@ def recording(
     out: str | os.PathLike[str] | None,
     resume: Resume | None,
     trackers: Sequence[Tracker],
+    unrecorded: tuple[str, ...],
 ) -> Iterator["Recorder"]:
     """A run goes on in its own folder only from its latest checkpoint, so nothing is lost."""
     home = run_folder.home_of(resume.path) if resume else None
@@ -56,7 +57,7 @@ def recording(
         log = metrics.Log(folder / METRICS, kept)
         stack.callback(log.flush)
         sinks = [stack.enter_context(tracker(folder, config, start.steps)) for tracker in trackers]
-        yield Recorder(folder, envs, config, start, log, sinks)
+        yield Recorder(folder, envs, config, start, log, sinks, unrecorded)
 
 
 class Recorder:
@@ -68,8 +69,9 @@ class Recorder:
         start: Progress,
         log: metrics.Log,
         sinks: Sequence[Callable[[metrics.Row], None]],
+        unrecorded: tuple[str, ...],
     ) -> None:
-        self.folder = folder
+        self.folder, self._unrecorded = folder, unrecorded
         self._envs, self._config, self._log, self._sinks = envs, config, log, sinks
         self._logged = start.updates
         self._saved = start if (folder / CHECKPOINT).exists() else None
@@ -115,7 +117,7 @@ class Recorder:
             return
         began, latest = time.monotonic(), self.folder / CHECKPOINT
         self._log.flush()  # first, or a kill in between would leave a gap in it
-        saved = resuming.capture(self._envs, self._config, progress)
+        saved = resuming.capture(self._envs, self._config, progress, self._unrecorded)
         if self._saved and self._config.train.keep_checkpoints and latest.exists():
             self._keep(latest, self._saved.steps)
         # Waiting for the disk would be much of a very short run, and there is little to lose.

@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from puffer.base import VecEnv
-from puffer.ocean import catalog
 from puffer.training.learning.learner import Learner
 from puffer.training.learning.loop import Progress
 from puffer.training.learning.ranks import Ranks
 from puffer.training.policies.stacking import on_stacks
 from puffer.training.settings.config import Config
-from puffer.training.storage import checkpoint, run_folder
+from puffer.training.storage import checkpoint, run_folder, saved_env
 from puffer.training.storage.checkpoint import Checkpoint
 from puffer.training.support.text import note
 
 
-def capture(envs: VecEnv, config: Config, progress: Progress) -> Checkpoint:
+def capture(
+    envs: VecEnv, config: Config, progress: Progress, unrecorded: tuple[str, ...]
+) -> Checkpoint:
     numbers = {name: getattr(progress, name) for name in checkpoint.PROGRESS}
     numbers |= {name: None for name, value in numbers.items() if not math.isfinite(value or 0)}
     snapshot = envs.snapshot() if envs._has_snapshots and Ranks.current().size == 1 else None
     state = progress._learner.state()
-    return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot)
+    return Checkpoint(envs.name, config, progress.policy(), state, numbers, snapshot, unrecorded)
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,8 @@ class Resume:
 
         So is a cluster's address: a file alone must not make us start or contact one.
         """
-        name, config = self.saved.env, self.saved.config
-        config = replace(config, vec=replace(config.vec, address=None))
-        is_other = isinstance(env, str) and (catalog.find(env) or env) != name
-        return replace(config, env={}) if is_other and not str(env).endswith(".h") else config
+        config, parameters = self.saved.config, saved_env.parameters_for(self.saved, env)
+        return replace(config, vec=replace(config.vec, address=None), env=parameters)
 
     def prepare(self, envs: VecEnv, config: Config) -> Config:
         """Refuse what cannot go on from here, and return the config to make the learner with."""

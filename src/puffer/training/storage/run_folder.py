@@ -67,6 +67,10 @@ def held(folder: Path) -> Iterator[None]:
 
 def find_checkpoint(source: str | os.PathLike[str]) -> Path:
     """The file that a checkpoint's path, a run's folder or "latest" stands for."""
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f'a checkpoint is named by its path, its run\'s or "latest", not {source!r}'
+        )
     path = Path(source)
     if source == "latest" and not path.exists():
         found = [*RUNS.glob(f"*/{CHECKPOINT}"), *RUNS.glob(f"*/*/{CHECKPOINT}")]

@@ -40,8 +40,7 @@ class Plan:
     @property
     def key(self) -> str:
         parts = [self.env, self.config.as_layer(), self.ranges, self.objective, self.module]
-        parts.append(self.repeats)
-        text = json.dumps(parts, sort_keys=True, default=repr)
+        text = json.dumps([*parts, self.repeats], sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
 
     def reached(self, score: float | None) -> bool:

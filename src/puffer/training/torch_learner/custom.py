@@ -1,5 +1,6 @@
 """Fits a user's `nn.Module` to the learner. docs/policies.md describes the interface."""
 
+import copy
 from functools import reduce
 from typing import Any
 
@@ -101,6 +102,8 @@ def _imported(name: str) -> Any:
         raise ValueError(f"unknown policy {name!r}; the form is my_package:MyModule")
     module = import_user_module(module_name, f"policy {name!r}")
     try:
-        return reduce(getattr, member.split("."), module)
+        found = reduce(getattr, member.split("."), module)
     except AttributeError as error:
         raise ValueError(f"cannot import the policy {name!r}: {error}") from None
+    # Training changes a module in place, and the next seed in this process must start afresh.
+    return copy.deepcopy(found) if isinstance(found, nn.Module) else found
