@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 import numpy as np
 from gymnasium import Space
@@ -192,6 +192,10 @@ class VecEnv:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        remedy = "use snapshot and restore" if self._has_snapshots else "make new ones"
+        raise TypeError(f"made envs cannot be copied or pickled; {remedy}")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.num_envs} x {self.name}>"

@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 from functools import partial
@@ -99,3 +100,16 @@ SHARED = Counter()
 def test_a_bad_argument_gets_a_clear_error(env, arguments, error, message):
     with pytest.raises(error, match=message):
         puffer.make(env, **{"backend": "serial", **arguments})
+
+
+def test_a_keyword_that_make_lacks_is_pointed_to_env_kwargs_or_to_its_nearest():
+    with pytest.raises(TypeError, match=r"pass env_kwargs=\{'gravity': \.\.\.\}$"):
+        puffer.make("cartpole", gravity=3.7)
+    with pytest.raises(TypeError, match="or did you mean num_envs"):
+        puffer.make("cartpole", n_envs=4)
+
+
+@pytest.mark.parametrize(("env", "remedy"), [("cartpole", "snapshot"), ("CartPole-v1", "new ones")])
+def test_made_envs_say_that_they_cannot_be_copied(env, remedy):
+    with puffer.make(env, backend="serial") as envs, pytest.raises(TypeError, match=remedy):
+        copy.deepcopy(envs)

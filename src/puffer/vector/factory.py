@@ -1,8 +1,9 @@
 """`puffer.make`: picks the backend for an env."""
 
+import inspect
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Never
 
 from puffer.base import VecEnv
 from puffer.emulation.group import Creator
@@ -52,6 +53,7 @@ def make(
     preprocess: str | None = None,
     address: str | None = None,
     resources: Mapping[str, float] | None = None,
+    **unknown: Never,
 ) -> VecEnv:
     """Make `num_envs` envs that step together.
 
@@ -92,7 +94,10 @@ def make(
         address: For "ray": a cluster's "host:port", "auto" for the one that this machine is part
             of, or "local" to start one. By default, the one that `ray.init` has connected to.
         resources: For "ray": what each actor reserves, such as {"CPU": 2, "GPU": 0.5}.
+        unknown: Any other keyword is refused. The env's own go in `env_kwargs`.
     """
+    for key in unknown:
+        raise _unknown_argument(key)
     chosen = _backend_class(backend)
     if chosen is not Ray:
         _refuse('it is for backend="ray"', address=address, resources=resources)
@@ -141,6 +146,16 @@ def make(
     envs = _start(chosen, name, creators, settings, for_workers, most_workers)
     envs._preprocess = preprocess
     return envs
+
+
+ARGUMENTS = tuple(inspect.signature(make).parameters)[1:-1]  # those between `env` and `unknown`
+
+
+def _unknown_argument(key: str) -> TypeError:
+    hint = suggestion(key, ARGUMENTS)
+    remedy = f"if it is the env's own, pass env_kwargs={{{key!r}: ...}}"
+    nearest = f"; or {hint}" if hint.endswith("?") else ""
+    return TypeError(f"make has no argument {key!r}; {remedy}{nearest}")
 
 
 def _start_ocean(env: Any, count: int, threads: int | None, gpu: Any, **settings: Any) -> VecEnv:

@@ -12,6 +12,7 @@ import puffer
         ({"config": {"train": {}}}, "give settings as keywords"),
         ({"out": True}, "out must be a folder's path"),
         ({"resume": True}, "named by its path"),
+        ({"wind": 3}, "no setting 'wind'.* in env_kwargs"),
         ({"drop": 3}, "a key or a list of keys"),
         ({"eval_env": "pendulum", "eval_episodes": 1}, "but pendulum has"),
         ({"eval_env": "cartpol", "eval_episodes": 1}, "did you mean cartpole"),

@@ -1,6 +1,5 @@
 """`puffer.train`: turns keywords into the settings of a run."""
 
-import inspect
 import os
 import signal
 import sys
@@ -20,7 +19,7 @@ from puffer.training.settings import config_files
 from puffer.training.settings.config import FIELDS, key_name
 from puffer.training.storage import saved_env
 from puffer.training.storage.resuming import Resume
-from puffer.vector import make
+from puffer.vector.factory import ARGUMENTS
 
 
 def train(
@@ -122,14 +121,16 @@ def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any
     layer: dict[str, dict[str, Any]] = {section: {} for section in (*FIELDS, "env")}
     make_args = {}
     homes = {key: section for section, fields in FIELDS.items() for key in fields}
-    others = [name for name in inspect.signature(make).parameters if name != "env"]
     for key, value in keywords.items():
         if key == "env_kwargs" and isinstance(value, Mapping | None):
             layer["env"] = dict(value or {})
         elif key_name(key) in homes and not (key == "backend" and isinstance(value, type)):
             layer[homes[key_name(key)]][key] = value
-        elif key in others:
+        elif key in ARGUMENTS:
             make_args[key] = value
         else:
-            raise TypeError(f"train has no setting {key!r}; {suggestion(key, [*homes, *others])}")
+            hint = suggestion(key, [*homes, *ARGUMENTS])
+            if not hint.endswith("?"):
+                hint = "see docs/settings.md, and give the env's own parameters in env_kwargs"
+            raise TypeError(f"train has no setting {key!r}; {hint}")
     return layer, make_args
