@@ -3,7 +3,8 @@
 import contextlib
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, overload
 
 from puffer.base import VecEnv
 from puffer.errors import checked_int
@@ -13,9 +14,11 @@ from puffer.ocean.env import OceanEnv
 from puffer.training.policies.players import as_player
 from puffer.training.policies.policy import Policy
 from puffer.training.scoring import match, solo
-from puffer.training.scoring.results import Evaluation
+from puffer.training.scoring.results import Evaluation, Match
 from puffer.training.storage import checkpoint, run_folder
 from puffer.vector import make
+
+Source = Policy | str | os.PathLike[str]
 
 SEED = 0x5EED_E7A1  # far from the seeds that people train with
 _MOST_OCEAN_ENVS = 1024
@@ -30,8 +33,36 @@ def load(source: str | os.PathLike[str], *, policy: Any = None) -> Policy:
     return checkpoint.read(run_folder.find_checkpoint(source)).policy._with_module(policy)
 
 
+@overload
 def evaluate(
-    policy: Policy | str | os.PathLike[str],
+    policy: Source,
+    env: Any,
+    episodes: int = ...,
+    *,
+    opponent: None = ...,
+    deterministic: bool | None = ...,
+    seed: int = ...,
+    max_episode_steps: int = ...,
+    **make_args: Any,
+) -> Evaluation: ...
+
+
+@overload
+def evaluate(
+    policy: Source,
+    env: Any,
+    episodes: int = ...,
+    *,
+    opponent: Source | Callable[[Any, Any], Any],
+    deterministic: bool | None = ...,
+    seed: int = ...,
+    max_episode_steps: int = ...,
+    **make_args: Any,
+) -> Match: ...
+
+
+def evaluate(
+    policy: Source,
     env: Any,
     episodes: int = 100,
     *,
