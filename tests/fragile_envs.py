@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from functools import partial
 from pathlib import Path
@@ -71,3 +72,17 @@ def all_end(pids, seconds=20):
             return False
         time.sleep(0.02)
     return True
+
+
+def interrupt_a_step(envs):
+    """Press Ctrl-C while the last of three envs is slow to step, and then start again."""
+    import pytest  # not at the top, where every worker would wait for it
+
+    envs.reset()
+    envs.set_attr("delay", 1.5, indices=2)
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        envs.step([0, 0, 0])
+    envs.set_attr("delay", 0)
+    envs.reset()
+    assert envs.step([0, 0, 0])[0][:, :2].tolist() == [[0, 1], [1, 1], [2, 1]]

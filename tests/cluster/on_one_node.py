@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from functools import partial
 from types import SimpleNamespace
@@ -17,7 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import ray_sandbox
-from fragile_envs import Fragile, all_end, fragile, stat
+from fragile_envs import Fragile, all_end, fragile, interrupt_a_step, stat
 
 import puffer
 from puffer.cli import main
@@ -165,13 +164,7 @@ class TestConnected:
             envs.get_attr("typo")
         with pytest.raises(puffer.EnvError, match=r"(?s)env 1 raised ZeroDivision.*fail_at"):
             envs.step([0, 1, 0])
-        envs.reset()
-        envs.set_attr("delay", 1.0, indices=2)
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with pytest.raises(KeyboardInterrupt):
-            envs.step([0, 0, 0])
-        envs.set_attr("delay", 0)
-        envs.reset()
+        interrupt_a_step(envs)
         big = np.arange(2**18, dtype=np.int32)
         envs.set_attr("info", {"big": big})
         assert [np.array_equal(info["big"], big) for info in envs.step([0, 0, 0])[4]] == [True] * 3

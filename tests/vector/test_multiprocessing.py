@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fragile_envs import Fragile, all_end, fragile, stat
+from fragile_envs import Fragile, all_end, fragile, interrupt_a_step, stat
 
 import puffer
 from puffer.vector import crew, process
@@ -129,14 +129,7 @@ def test_workers_outlive_errors_interrupts_and_the_thread_that_made_them():
             envs.step([1, 0, 0])
         with pytest.raises(puffer.UsageError, match="reset"):
             envs.step([0, 0, 0])
-        envs.reset()
-        envs.set_attr("delay", 1.5, indices=2)
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with pytest.raises(KeyboardInterrupt):
-            envs.step([0, 0, 0])
-        envs.set_attr("delay", 0)
-        envs.reset()
-        assert envs.step([0, 0, 0])[0][:, :2].tolist() == [[0, 1], [1, 1], [2, 1]]
+        interrupt_a_step(envs)
         assert envs.get_attr("env_id", [2, 0, 2]) == [2, 0, 2]
 
 
