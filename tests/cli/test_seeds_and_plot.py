@@ -1,7 +1,10 @@
 """`train --seeds`, and `plot`."""
 
 import json
+import multiprocessing
 import signal
+import threading
+import time
 from xml.etree import ElementTree
 
 import numpy as np
@@ -40,6 +43,24 @@ def test_a_signal_saves_the_seeds_in_progress_and_starts_no_more(tmp_path):
     assert process.returncode == 143
     assert opened(tmp_path / "all/seed-0/checkpoint.safetensors")[0]["progress"]["steps"] > 0
     assert not (tmp_path / "all/seed-499").exists()
+
+
+def test_a_second_ctrl_c_ends_a_seed_whose_env_is_stuck(cli, tmp_path, monkeypatch):
+    def press_twice():
+        while not (tmp_path / "all/seed-0/run.json").exists():
+            time.sleep(0.01)
+        for _ in range(2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.5)
+
+    monkeypatch.setattr("puffer.training.running.callbacks._ECHO_SECONDS", -1)
+    threading.Thread(target=press_twice, daemon=True).start()
+    stuck = ["fragile_envs:Fragile", "--env.how=hang", "--vec.backend=serial"]
+    assert cli("train", *stuck, "--seeds=1", "--out=all")[0] == 130
+    left = multiprocessing.active_children()  # Python would wait for these as it exits
+    for child in left:
+        child.kill()
+    assert not left
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -66,8 +66,7 @@ def train_seeds(
             connection.close()
             if connection in busy:
                 process.terminate()
-        for process in children.values():
-            process.join()
+        _wait_for(children.values())
 
 
 def sharing(config: Config, cores: int) -> Config:
@@ -78,6 +77,17 @@ def sharing(config: Config, cores: int) -> Config:
         vec = replace(vec, backend="serial")
     train = replace(config.train, threads=config.train.threads or cores)
     return replace(config, train=train, vec=vec)
+
+
+def _wait_for(processes: Collection[BaseProcess]) -> None:
+    """A second Ctrl-C kills them: Python would otherwise wait for a stuck one as it exits."""
+    try:
+        for process in processes:
+            process.join()
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
 
 
 def _result(connection: Any, child: BaseProcess, seed: int) -> Run | Exception:
