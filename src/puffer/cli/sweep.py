@@ -21,8 +21,8 @@ from puffer.machine import usable_cores
 from puffer.ocean import catalog
 from puffer.training.learning.ranks import Ranks
 from puffer.training.settings import config_files
-from puffer.training.settings.config import Config, key_name
-from puffer.training.settings.values import Rule, canonical
+from puffer.training.settings.config import Config
+from puffer.training.settings.values import Rule
 from puffer.training.storage import run_folder
 from puffer.training.support.extras import require_extra
 from puffer.training.support.text import figure, printable
@@ -135,7 +135,7 @@ def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
             del found["policy.hidden_size"], found["policy.activation"]
     for flag in arguments.settings:
         section, _, key = flag.partition(".")
-        found.pop(f"{canonical(section)}.{key_name(key)}", None)
+        found.pop(ranges.name_of(section, key, arguments.env), None)
     if not found:
         raise ValueError("flags have fixed every setting that the sweep would vary")
     return found

@@ -30,7 +30,7 @@ def test_each_scale_covers_its_range_and_stays_within_it(tmp_path, capsys):
         [sweep.policy]
         activation = ["relu", "tanh"]
         [sweep.env]
-        max_steps = [5, 6]
+        Max-Steps = [5, 6]
     """
     drawn = draws(read(tmp_path, text))
     rates, gammas = sorted(drawn.pop("train.learning_rate")), sorted(drawn.pop("train.gamma"))

@@ -38,7 +38,8 @@ class Rule:
     def read(self, value: Any, label: str) -> Any:
         """`value`, or what its text stands for, as `kind`. An error starts with `label`."""
         word = value.strip().lower() if isinstance(value, str) else None
-        if self.optional and (value is None or word in ("none", "auto")):
+        is_automatic = word == "auto" and self.kind in (int, float)  # a text may really be "auto"
+        if self.optional and (value is None or word == "none" or is_automatic):
             return None
         if self.kind is str:
             if word is None:
@@ -70,7 +71,8 @@ class Rule:
 def _keys(value: Any, label: str) -> tuple[str, ...]:
     """Keys of an observation, sorted: from a list, or from a text with commas between them."""
     if isinstance(value, str):
-        value = [word for part in value.strip("[]()").split(",") if (word := part.strip(" '\""))]
+        parts = value.strip().strip("[]()").split(",")
+        value = [word for part in parts if (word := part.strip().strip("'\""))]
     if not isinstance(value, Iterable):
         raise TypeError(f"{label} must be a key or a list of keys, not {value!r}")
     paths = (key if isinstance(key, tuple) else (key,) for key in value)
@@ -112,6 +114,8 @@ def guess(text: str, label: str = "an env's parameter") -> Any:
     if word.startswith(("'", '"', "[", "(", "{")):
         with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return ast.literal_eval(word)
+    if re.fullmatch(r"[+-]?inf", word):  # as in TOML
+        return float(word)
     _refuse_comma(word, label)
     match = _NUMBER.fullmatch(word)
     if match is None or match[2]:

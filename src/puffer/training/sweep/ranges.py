@@ -14,6 +14,7 @@ from optuna.distributions import (
 )
 
 from puffer.errors import suggestion
+from puffer.ocean import catalog
 from puffer.training.settings import config_files, config_text
 from puffer.training.settings.config import Config, key_name
 from puffer.training.settings.values import Rule, canonical
@@ -60,6 +61,13 @@ class Range:
 
 
 Ranges = dict[str, Range]  # by "section.key"
+
+
+def name_of(section: str, key: str, env: str) -> str:
+    """A range's name, however it was spelled. A Python env's parameters keep their case."""
+    section = canonical(section)
+    is_ours = section != "env" or catalog.locate(env)
+    return f"{section}.{key_name(key) if is_ours else key}"
 
 
 def applied(config: Config, settings: Mapping[str, Any]) -> Config:
@@ -115,9 +123,8 @@ def from_file(path: str | os.PathLike[str], config: Config, env: str) -> Ranges:
             raise ValueError(
                 f"{path}: sweep.{given} must come under a section such as [sweep.train]"
             )
-        section = canonical(given)
         for key, written in entries.items():
-            name = f"env.{key}" if section == "env" else f"{section}.{key_name(key)}"
+            name = name_of(given, key, env)
             try:
                 ranges[name] = _read(name, written, config, env)
             except (ValueError, TypeError) as error:
