@@ -44,7 +44,7 @@ class VecEnv:
 
     # A backend provides _reset, _advance, _close, call, get_attr, set_attr and render.
 
-    _seed_bits: ClassVar[int] = 31  # many Python envs hand their seed on as a C int
+    _seed_bits = 31  # many Python envs hand their seed on as a C int
     _has_snapshots: ClassVar[bool] = False
     _why_closed = "are closed"
     _preprocess: str | None = None  # as given to `make`

@@ -38,8 +38,10 @@ def joined_noise(self, noise, generator, real=Distribution.fill_noise):
 
 def comparable_runs():
     """For each run: its weights, normaliser and statistics after three updates."""
+    short = {"num_envs": 8, "env_kwargs": {"max_steps": 10}, "optimizer": "adam"}
     cases = {
-        "ocean": lambda: ("pendulum", {"num_envs": 8, "env_kwargs": {"max_steps": 10}}),
+        "ocean": lambda: ("pendulum", short),
+        "stacked": lambda: ("pendulum", short | {"frame_stack": 2}),
         "uneven": lambda: (scripted([0.9, 0.3]), {}),
         "one rank idle": lambda: (scripted([0.0, 0.8]), {}),
         "recurrent": lambda: (scripted([0.5, 0.9]), {"core": "lstm", "sequence_length": 8}),

@@ -56,9 +56,8 @@ def test_wrapped_envs_find_their_settings_by_id():
 
 def test_atari_is_preprocessed_in_training_and_in_every_evaluation(tmp_path, capfd):
     brief = {"env_kwargs": {"max_num_frames_per_episode": 60}, "num_envs": 2, "eval_episodes": 1}
-    run = train_briefly(
-        "ALE/Breakout-v5", total_timesteps=16, policy={"hidden_size": 8}, out=tmp_path, **brief
-    )
+    policy = {"hidden_size": 8, "frame_stack": 2}  # the learner then sees the envs through a view
+    run = train_briefly("ALE/Breakout-v5", total_timesteps=16, policy=policy, out=tmp_path, **brief)
     spaces = run.policy._spaces
     assert (spaces.observation_shape, spaces.observation_dtype) == ((4, 84, 84), "uint8")
     assert main(["eval", str(tmp_path), "--episodes", "1", "--json"]) == 0

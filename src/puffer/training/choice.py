@@ -25,9 +25,8 @@ def env_arguments(env: Any, config: Config, module: Any) -> dict[str, Any]:
 
 
 def settled(envs: VecEnv, config: Config, module: Any) -> Config:
-    """`config` with the wrappers of `envs`, and the encoder for them or for the user's `module`."""
-    policy = replace(config.policy, preprocess=envs._preprocess)
-    encoder = policy.encoder
+    """`config` with the encoder for `envs`, or for the user's `module`."""
+    policy, encoder = config.policy, config.policy.encoder
     if module is not None:  # it takes the place of the whole network, tuned core and all
         if policy.core not in ("none", tuned(envs.name).policy.core):
             raise ValueError("policy.core does not apply to a module of your own; see state_size")

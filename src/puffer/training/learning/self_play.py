@@ -56,7 +56,7 @@ class Arena(VecEnv):
         for name in ("masks", *_HIDDEN):
             setattr(batch, name, np.zeros_like(getattr(batch, name)))
         super().__init__(envs.name, batch, seed=0, copy=False, batch_size=envs.batch_size)
-        self._envs = envs
+        self._envs, self._seed_bits = envs, envs._seed_bits
         self._random_envs = math.ceil(config.random_share * envs.num_envs)
         self._opposed_envs = self._random_envs + math.ceil(config.past_share * envs.num_envs)
         self.games = np.zeros(envs.num_envs, np.int64)  # begun in each env

@@ -87,6 +87,7 @@ class _Stack(VecEnv):
         )
         super().__init__(envs.name, batch, seed=0, copy=False, batch_size=envs.batch_size)
         self._envs: Any = envs
+        self._seed_bits = envs._seed_bits
         self._policy_spaces = stacked_spaces(PolicySpaces.of(envs), frames)
         self._begun = np.zeros(envs.num_agents, bool)  # the stack holds this episode's frames
 

@@ -24,6 +24,7 @@ from puffer.training.storage import run_folder, saved_env
 from puffer.training.storage.recorder import Tracker, recording
 from puffer.training.storage.resuming import Resume
 from puffer.training.support.extras import require_extra
+from puffer.training.support.text import note
 from puffer.vector import make
 
 Out = str | os.PathLike[str] | Literal[False] | None
@@ -95,7 +96,12 @@ def run(
 
         policy, final = end.policy(), end.eval_return
         if final is None and train.eval_episodes and signals.received is None:
-            final = score(policy)
+            try:
+                final = score(policy)
+            except BaseException:
+                if recorder:
+                    note(f"the evaluation did not finish; the run is saved in {recorder.folder}")
+                raise
         if recorder and signals.received is None:
             recorder.conclude(end, final)
     result = Run(
@@ -140,9 +146,8 @@ def _with_options_of(envs: VecEnv, config: Config) -> Config:
     """`config` with the arguments that `envs` really had, since the caller may have made them."""
     structure = getattr(envs, "_structure", None)
     options = structure.options if structure else Options()
-    return config.updated(
-        {"policy": {"drop": options.drop}, "vec": {"max_agents": options.max_agents}}
-    )
+    seeing = {"preprocess": envs._preprocess, "drop": options.drop}
+    return config.updated({"policy": seeing, "vec": {"max_agents": options.max_agents}})
 
 
 def _as_run(config: Config, envs: VecEnv, learner: Learner, made: bool) -> Config:
