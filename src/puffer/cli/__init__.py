@@ -65,10 +65,11 @@ class Parser(argparse.ArgumentParser):
     @staticmethod
     def _nearest(flag: str, flags: list[str]) -> str:
         if "--config" in flags:  # the other commands take only the env's settings
-            from puffer.training.settings.config import qualified_keys
+            from puffer.training.settings.config import home_of, qualified_keys
 
             keys = [f"--{key.replace('_', '-')}" for key in qualified_keys()]
-            if (hint := suggestion(flag, flags + keys)).endswith("?"):
+            meant = f"--{home_of(flag[2:]) or flag[2:]}"
+            if (hint := suggestion(meant, flags + keys)).endswith("?"):
                 return hint
         return suggestion(flag, flags)
 

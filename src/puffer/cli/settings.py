@@ -10,7 +10,7 @@ from puffer.cli.output import program
 from puffer.errors import suggestion
 from puffer.ocean import catalog
 from puffer.training.settings import config_files
-from puffer.training.settings.config import FIELDS, Config, key_name, qualified_keys
+from puffer.training.settings.config import FIELDS, Config, home_of, key_name, qualified_keys
 from puffer.training.settings.values import canonical
 from puffer.training.support.text import printable
 
@@ -44,8 +44,7 @@ def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None 
         elif key_name(key) in FIELDS.get(canonical(section), ()):
             config = config.updated({section: {key: text}})
         else:
-            homes = [known for known in qualified_keys() if known.endswith(f".{key}")]
-            hint = suggestion(_flag(name), map(_flag, homes or qualified_keys()))
+            hint = suggestion(_flag(home_of(key) or name), map(_flag, qualified_keys()))
             if not hint.endswith("?"):
                 hint = f"see `{program()} train ENV --help`"
             raise ValueError(f"unknown setting {_flag(name)}; {hint}")

@@ -115,7 +115,15 @@ def import_user_module(module_name: str, what: str) -> ModuleType:
     try:
         return importlib.import_module(module_name)
     except ModuleNotFoundError as error:
-        raise ValueError(f"cannot import the module of {what}: {error}") from None
+        reason = _instead_of_file(module_name) or error
+        raise ValueError(f"cannot import the module of {what}: {reason}") from None
+
+
+def _instead_of_file(name: str) -> str | None:
+    if not name.endswith(".py"):
+        return None
+    module = os.path.relpath(name).removesuffix(".py").replace(os.sep, ".").lstrip(".")
+    return f"name a module rather than its file, as in {module}:NAME"
 
 
 def _from_module(name: str) -> Creator:
@@ -159,7 +167,8 @@ def _find_spec(name: str) -> EnvSpec:
         raise ValueError(f"{name} is an Ocean env: give its name once, not in a list, and num_envs")
     if owners and owners[0] not in sys.modules:
         raise ValueError(f"env {name!r} needs the package {owners[0]}, which is not installed")
-    raise ValueError(f"unknown env {name!r}; {_hint(name, catalog.names())}")
+    hint = _instead_of_file(name) or _hint(name, catalog.names())
+    raise ValueError(f"unknown env {name!r}; {hint}")
 
 
 def _hint(name: str, known: list[str]) -> str:

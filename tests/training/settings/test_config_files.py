@@ -1,5 +1,7 @@
 """Configs as people write them."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,6 +78,8 @@ def test_every_spelling_gives_the_same_run(tmp_path, name, data):
         ("[train]\ngamma = 0.9\n[Train]\ngamma = 0.8", r"train\.gamma is given twice"),
         ("[env]\nforce = 1\nFORCE = 2", r"env\.FORCE is given twice"),
         ("[train]\ngama = 0.9", r"train\.gama; did you mean train\.gamma"),
+        ("[train]\nn_steps = 9", r"did you mean train\.horizon"),
+        ("[train]\nn_envs = 9", r"did you mean vec\.num_envs"),
         ("[train]\nhidden_size = 9", r"did you mean policy\.hidden_size"),
         ("[train]\nbatch_size = 4096", r"train\.batch_size; a rollout holds"),
         ("[env]\ngravty = 1", r"env\.gravty.*did you mean gravity"),
@@ -125,7 +129,21 @@ def test_a_python_envs_parameters_keep_their_case_and_get_their_types(tmp_path):
         assert repr(read(tmp_path, name, text, "Some-v0").env) == repr(wanted)
 
 
-TEXT = st.text("a1.,[\"'\\ #=\n\x7fé\u2028") | st.sampled_from(["4", "none", " a", "1,5", "[1]"])
+@pytest.mark.parametrize("name", ["a.toml", "a.ini"])
+def test_a_word_keeps_its_meaning_where_it_is_a_value_of_its_own(tmp_path, name):
+    text = "[vec]\naddress = auto\nnum_workers = auto\n[policy]\ndrop = auto\n[env]\nfloor = -inf"
+    config = read(tmp_path, name, text, "Some-v0")
+    assert (config.vec.address, config.vec.num_workers) == ("auto", None)
+    assert (config.policy.drop, config.env) == (("auto",), {"floor": -math.inf})
+
+
+def test_any_space_may_follow_a_comma_between_keys(tmp_path):
+    assert read(tmp_path, "a.ini", "[policy]\ndrop = b,\xa0a,\t'c'").policy.drop == ("a", "b", "c")
+
+
+TEXT = st.text("a1.,[\"'\\ #=\n\x7fé\u2028") | st.sampled_from(
+    ["4", "none", "inf", " a", "1,5", "[1]"]
+)
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | FLOATS | TEXT, st.lists)
 

@@ -16,7 +16,7 @@ from puffer.training.running import session
 from puffer.training.running.result import Run
 from puffer.training.running.session import Out
 from puffer.training.settings import config_files
-from puffer.training.settings.config import FIELDS, key_name
+from puffer.training.settings.config import FIELDS, home_of, key_name
 from puffer.training.storage import saved_env
 from puffer.training.storage.resuming import Resume
 from puffer.vector.factory import ARGUMENTS
@@ -129,7 +129,7 @@ def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any
         elif key in ARGUMENTS:
             make_args[key] = value
         else:
-            hint = suggestion(key, [*homes, *ARGUMENTS])
+            hint = suggestion((home_of(key) or key).rpartition(".")[2], [*homes, *ARGUMENTS])
             if not hint.endswith("?"):
                 hint = "see docs/settings.md, and give the env's own parameters in env_kwargs"
             raise TypeError(f"train has no setting {key!r}; {hint}")

@@ -137,6 +137,16 @@ FIELDS = {
     for section, kind in SECTIONS.items()
 }
 _PUFFERLIB_NAMES = {"bptt_horizon": "horizon"}
+# Other trainers' names, which are too unlike ours to be taken for typos. They are only hints.
+_FOREIGN_NAMES = {
+    "lr": "learning_rate",
+    "steps": "total_timesteps",
+    "n_steps": "horizon",
+    "num_steps": "horizon",
+    "n_envs": "num_envs",
+    "n_epochs": "update_epochs",
+    "clip_range": "clip_coef",
+}
 
 
 @dataclass(frozen=True)
@@ -185,15 +195,20 @@ def qualified_keys() -> Iterator[str]:
     return (f"{section}.{key}" for section, fields in FIELDS.items() for key in fields)
 
 
+def home_of(key: str) -> str | None:
+    """The setting that `key` means, if it has the wrong section or another trainer's name."""
+    key = _FOREIGN_NAMES.get(key_name(key), key_name(key))
+    return next((f"{section}.{key}" for section, fields in FIELDS.items() if key in fields), None)
+
+
 def _checked(section: str, entries: Mapping[str, Any], origin: str) -> dict[str, Any]:
     changes = {}
     for given, value in entries.items():
         key = key_name(given)
         if key not in FIELDS[section]:
-            homes = [f"{other}.{key}" for other, fields in FIELDS.items() if key in fields]
-            hint = suggestion(
-                f"{section}.{key}", homes or [f"{section}.{k}" for k in FIELDS[section]]
-            )
+            hint = suggestion(f"{section}.{key}", [f"{section}.{k}" for k in FIELDS[section]])
+            if home := home_of(key):
+                hint = f"did you mean {home}?"
             raise ValueError(f"{origin}unknown setting {section}.{given}; {hint}")
         if key in changes:
             raise ValueError(f"{origin}{section}.{key} is given twice")
