@@ -1,6 +1,7 @@
 """Time an env under random actions, in Puffer and in the usual other ways.
 
-A step is one agent's step. The last line is the fastest `puffer.make` call for this env.
+A step is one agent's step. The rows take short turns, and a speed-up is the median of a row's
+ratios to the first. The last line is the fastest `puffer.make` call for this env.
 Give the env's own parameters as `--env.KEY VALUE`.
 """
 
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.vector.measure import compare
+    from puffer.vector.measure import compare, timer
     from puffer.vector.tune import as_arguments
 
     if not 0 < arguments.seconds < float("inf"):
@@ -46,22 +47,29 @@ def run(arguments: argparse.Namespace) -> None:
     with stdout_reserved(arguments.json), contextlib.ExitStack() as stack:
         field = _Field(stack, env_arguments(arguments))
         field.enter(arguments)
-        rates = compare({**field.peers, **field.ours}, arguments.seconds)
-    baseline = next(iter(rates))
-    best = field.layouts[max(field.layouts, key=rates.__getitem__)]
+        timers = {name: timer(step) for name, step in (field.peers | field.ours).items()}
+        found = compare(timers, arguments.seconds)
+    speedups = {name: found.ratio(name, next(iter(timers))) for name in timers}
+    best = field.layouts[found.fastest(field.layouts)]
     line = f'puffer.make("{arguments.env}", {as_arguments(best)})'
-    rows = [
-        {"name": name, "steps_per_second": rate, "speedup": rate / (rates[baseline] or 1)}
-        for name, rate in rates.items()
+    rows: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "steps_per_second": found.rate(name).median,
+            "speedup": median,
+            "speedup_quartiles": [low, high],
+        }
+        for name, (low, median, high) in speedups.items()
     ]
     if arguments.json:
         print_json({"env": arguments.env, "cores": usable_cores(), "rows": rows, "best": line})
         return
-    width = max(map(len, rates))
+    width = max(map(len, timers))
     print(f"{arguments.env}, {best['num_envs']:,} envs, {usable_cores()} cores\n")
-    print(f"{'':{width}}  {'steps/s':>14}  {'speed-up':>10}")
+    print(f"{'':{width}}  {'steps/s':>14}  {'speed-up':>10}  quartiles")
     for row in rows:
-        print(f"{row['name']:{width}}  {row['steps_per_second']:14,.0f}  {row['speedup']:9,.2f}x")
+        print(f"{row['name']:{width}}  {row['steps_per_second']:14,.0f}", end="  ")
+        print("{1:9,.2f}x  {0:,.2f} to {2:,.2f}".format(*speedups[row["name"]]))
     print(f"\nFastest: {line}")
     if not best.get("copy", True):
         print("With copy=False, each step overwrites the arrays that the last one returned.")

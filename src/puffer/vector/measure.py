@@ -3,9 +3,9 @@
 import itertools
 import time
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from statistics import median
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from puffer.batch import Batch, Spec
 from puffer.emulation.group import EnvGroup
 
 Stepper = Callable[[], int]  # takes a step, and returns how many agent steps that was
+Timer = Callable[[float], float]  # works for about that many seconds, and returns its steps/s
 Key = TypeVar("Key", bound=Hashable)
+
+TURN = 0.02  # seconds; on a shared machine, a core's speed can halve within one second
+FEWEST_ROUNDS = 3
 
 
 class RandomActions:
@@ -92,12 +96,59 @@ def rate(step: Stepper, seconds: float) -> float:
             burst *= 2
 
 
-def compare(steppers: Mapping[Key, Stepper], seconds: float, rounds: int = 5) -> dict[Key, float]:
-    """The median rate of each in about `seconds`. They take turns, so that noise falls on all."""
-    rates: dict[Key, list[float]] = {key: [] for key in steppers}
-    for step in steppers.values():
-        rate(step, seconds / rounds / 4)  # warms caches and lazy imports
-    for _ in range(rounds):
-        for key, step in steppers.items():
-            rates[key].append(rate(step, seconds / rounds))
-    return {key: median(samples) for key, samples in rates.items()}
+def timer(step: Stepper) -> Timer:
+    """Times `step`, after a few steps that wake its workers and refill the caches."""
+
+    def timed(seconds: float) -> float:
+        rate(step, seconds / 8)
+        return rate(step, seconds)
+
+    return timed
+
+
+class Spread(NamedTuple):
+    """A median, between its quartiles."""
+
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Spread":
+        return cls(*np.quantile(list(values), [0.25, 0.5, 0.75]).tolist())
+
+
+@dataclass(frozen=True)
+class Comparison(Generic[Key]):
+    """Each timer's rate in each round."""
+
+    rounds: list[dict[Key, float]]
+
+    def rate(self, key: Key) -> Spread:
+        return Spread.of(rates[key] for rates in self.rounds)
+
+    def ratio(self, key: Key, to: Key) -> Spread:
+        """Taken within each round, so that a change in the machine's speed cancels out."""
+        ratios = [rates[key] / rates[to] for rates in self.rounds if rates[to]]
+        return Spread.of(ratios or [0.0])
+
+    def fastest(self, keys: Iterable[Key]) -> Key:
+        keys = list(keys)
+        return max(keys, key=lambda key: self.ratio(key, keys[0]).median)
+
+
+def compare(timers: Mapping[Key, Timer], seconds: float, turn: float = TURN) -> Comparison[Key]:
+    """Run each timer for about `seconds` in all, in rounds where each takes one short turn.
+
+    Timers that overrun their turns get fewer rounds, down to FEWEST_ROUNDS.
+    """
+    turn = min(turn, seconds / FEWEST_ROUNDS)
+    order = list(timers)
+    for key in order:
+        timers[key](turn)  # for lazy imports and compilers
+    rounds: list[dict[Key, float]] = []
+    end = time.perf_counter() + seconds * len(order)
+    while len(rounds) < FEWEST_ROUNDS or time.perf_counter() < end:
+        rounds.append({key: timers[key](turn) for key in order})
+        order.reverse()  # so that none always runs in another's wake
+    return Comparison(rounds)

@@ -1,6 +1,7 @@
 """The usual ways to step an env without Puffer, as steppers to compare it with."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from gymnasium.vector import VectorEnv
@@ -10,11 +11,11 @@ from puffer.vector.measure import Stepper
 _BURST = 8  # steps of a plain loop in one call, so that the call itself does not count
 
 
-def plain_loop(env: Any) -> Stepper:
-    """A loop over one Gymnasium env, with its actions drawn beforehand."""
+def plain_loop(env: Any, convert: Callable[[Any], Any] = lambda action: action) -> Stepper:
+    """A loop over one Gymnasium env, with its actions drawn and converted beforehand."""
     env.reset(seed=0)
     env.action_space.seed(0)
-    draws = [[env.action_space.sample() for _ in range(_BURST)] for _ in range(127)]
+    draws = [[convert(env.action_space.sample()) for _ in range(_BURST)] for _ in range(127)]
     bursts = itertools.cycle(draws)
 
     def step() -> int:

@@ -8,7 +8,7 @@ from puffer.errors import checked_int
 from puffer.machine import usable_cores
 from puffer.ocean import catalog
 from puffer.vector.factory import make
-from puffer.vector.measure import compare, stepper
+from puffer.vector.measure import compare, stepper, timer
 
 Layout = dict[str, Any]  # arguments of `make`
 
@@ -69,9 +69,11 @@ def autotune(
                 stack.enter_context(make(env, **{"copy": False, **layout, **arguments}))
                 for layout in tried
             ]
-            rates = compare(dict(enumerate(map(stepper, made))), seconds)
-        for rate, layout in zip(rates.values(), tried, strict=True):
-            results.append((rate, layout))
-            if report:
-                report(f"{rate:>14,.0f} steps/s  {as_arguments(layout)}")
+            timers = {index: timer(stepper(envs)) for index, envs in enumerate(made)}
+            found = compare(timers, seconds)
+        best = found.fastest(timers)
+        results.append((found.rate(best).median, tried[best]))
+        if report:
+            for index, layout in enumerate(tried):
+                report(f"{found.rate(index).median:>14,.0f} steps/s  {as_arguments(layout)}")
     return {**max(results, key=lambda result: result[0])[1], **arguments}

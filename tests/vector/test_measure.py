@@ -1,0 +1,28 @@
+from puffer.vector.measure import FEWEST_ROUNDS, Comparison, Spread, compare
+
+
+def test_a_ratio_is_taken_within_each_round_so_the_machines_speed_cancels():
+    speeds = [1, 10, 2, 50, 4]
+    found = Comparison([{"peer": speed, "ours": 3 * speed} for speed in speeds])
+    assert found.ratio("ours", "peer") == (3, 3, 3)
+    assert found.rate("peer") == Spread(low=2, median=4, high=10)
+
+
+def test_the_fastest_wins_most_rounds_even_with_the_lower_median():
+    found = Comparison([{"a": 1, "b": 2}, {"a": 5, "b": 3}, {"a": 8, "b": 9}])
+    assert found.rate("b").median < found.rate("a").median
+    assert found.fastest("ab") == found.fastest("ba") == "b"
+
+
+def test_a_round_in_which_no_agent_acted_gives_no_ratio():
+    assert Comparison([{"a": 0, "b": 1}, {"a": 2, "b": 1}]).ratio("b", "a").median == 0.5
+    assert Comparison([{"a": 0, "b": 1}]).ratio("b", "a").median == 0
+
+
+def test_timers_take_turns_in_both_orders_after_a_round_that_does_not_count():
+    calls = []
+    timers = {name: lambda _, name=name: calls.append(name) or len(calls) for name in "ab"}
+    found = compare(timers, seconds=0)
+    assert "".join(calls[:8]) == "ab" + "ab" + "ba" + "ab"
+    assert len(found.rounds) >= FEWEST_ROUNDS
+    assert found.rounds[:2] == [{"a": 3, "b": 4}, {"a": 6, "b": 5}]
