@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from typing import Any
 
 import torch
 
@@ -37,7 +38,7 @@ def env_speed(name: str, num_envs: int, calls: int = 50) -> float:
 def training_speed(env: str, seconds: float = 5, **settings: object) -> float:
     history = []
 
-    def watch(progress) -> bool:
+    def watch(progress: Any) -> bool:
         if progress.updates >= WARM_UP_UPDATES:
             history.append(progress)
         return len(history) > 1 and progress.seconds - history[0].seconds > seconds

@@ -1,0 +1,30 @@
+"""Times an Ocean env through Python's `step`, with nothing else in the loop."""
+
+import numpy as np
+
+import puffer
+from puffer.ocean.trial import random_actions
+from puffer.vector.measure import Timer, timer
+
+
+def ocean_timer(name: str, rows: int, threads: int = 1, copy: bool = False) -> Timer:
+    """Replays random actions. An env with action masks is rewound to keep them legal."""
+    num_envs = max(1, rows // puffer.make(name).agents_per_env)
+    envs = puffer.make(name, num_envs, threads=threads, copy=copy, seed=0)
+    envs.reset()
+    rng, step = np.random.default_rng(0), envs.step
+    masked = envs.action_masks is not None
+    start, actions = envs.snapshot(), []
+    for _ in range(512 if masked else 64 if rows <= 4096 else 8):
+        drawn = random_actions(envs._batch, rng, illegal_share=0)
+        actions.append(drawn.astype(np.int64) if drawn.dtype.kind == "i" else drawn)
+        step(actions[-1])
+
+    def replay() -> int:
+        if masked:
+            envs.restore(start)
+        for action in actions:
+            step(action)
+        return len(actions) * envs.num_agents
+
+    return timer(replay)

@@ -1,0 +1,1 @@
+"""The other libraries: how they are installed, and how each is run at its best."""

@@ -1,0 +1,1 @@
+"""Turns figures into the tables and charts of a Markdown page."""

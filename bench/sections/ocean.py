@@ -1,0 +1,85 @@
+"""Every Ocean env on one thread, in Y, and beside each peer that has the same env."""
+
+from contextlib import ExitStack
+
+import puffer
+from bench.effort import Effort
+from bench.ocean_timer import ocean_timer
+from bench.peers import envpool_envs, gymnasium_envs
+from bench.peers.remote import Remote, in_own_venv
+from bench.report.cells import ABSENT, at_least, lead, quartiles, short, table
+from bench.report.chart import Chart
+from bench.report.page import Block
+from bench.yardstick import on_this_cpu, yardstick
+from puffer.training.settings.config_files import tuned
+from puffer.vector.measure import Spread, Timer, compare
+
+ROWS = 1024
+TARGETS = {  # in Y, for AVX-512
+    "`cartpole`": 55,
+    "`cartpole`, with copies": 20,
+    "`acrobot`": 6,
+    "`pong`": 10,
+    "`breakout`": 4,
+    "`squared`": 10,
+    "`tmaze`": 10,
+    "`drone`": 3,
+    "`g2048`": 2,
+    "`connect4`": 5,
+    "`snake`": 1.5,
+    "`warehouse`": 1,
+}
+PEERS = ["Gymnasium Sync", "Gymnasium NumPy", "EnvPool", "gymnax"]
+
+
+def cases() -> list[tuple[str, int, bool]]:
+    """(env, rows, copy), with the envs that peers also have first."""
+    names = sorted(puffer.ocean.names(), key=lambda name: not tuned(name).info.gymnasium_id)
+    return [
+        *[("cartpole", rows, False) for rows in (1, 16, ROWS)],
+        ("cartpole", ROWS, True),
+        ("acrobot", 1, False),
+        *[(name, ROWS, False) for name in names if name != "cartpole"],
+    ]
+
+
+def peer_timers(
+    stack: ExitStack, pool: Remote | None, jax: Remote | None, env: str, rows: int, effort: Effort
+) -> dict[str, Timer | None]:
+    return gymnasium_envs.vector_timers(stack, env, rows, processes=False) | {
+        "EnvPool": pool and envpool_envs.at_its_best(pool, env, rows, effort.seconds(0.15)),
+        "gymnax": jax and jax.timer("bench.peers.gymnax_envs:stepper", env, rows),
+    }
+
+
+def measure(effort: Effort) -> Block:
+    y, ys, ours, theirs, chart = yardstick(), [], [], [], Chart("Env steps a second")
+    with ExitStack() as stack:
+        pool, jax = in_own_venv(stack, "envpool"), in_own_venv(stack, "gymnax")
+        for name, rows, copy in cases():
+            twin = None if copy else tuned(name).info.gymnasium_id
+            peers = peer_timers(stack, pool, jax, twin, rows, effort) if twin else {}
+            timers = {"Y": y, "Puffer": ocean_timer(name, rows, copy=copy)}
+            timers |= {peer: timer for peer, timer in peers.items() if timer}
+            found = compare(timers, effort.seconds(0.6))
+            ys += [rates["Y"] for rates in found.rounds]
+
+            label = f"`{name}`, with copies" if copy else f"`{name}`"
+            in_y, target = found.ratio("Puffer", "Y"), TARGETS.get(label)
+            verdict = at_least(in_y.median, on_this_cpu(target)) if target and rows == ROWS else ""
+            speed = short(found.rate("Puffer").median)
+            ours.append([label, f"{rows:,}", speed, quartiles(in_y), verdict])
+            if twin:
+                cells = dict.fromkeys(peers, ABSENT)
+                for key in list(timers)[1:]:
+                    chart.add(f"{rows:,} {twin}", key, found.rate(key))
+                    times = found.ratio("Puffer", key).median
+                    cells[key] = f"{short(found.rate(key).median)}, {lead(times)}"
+                theirs.append([twin, f"{rows:,}", *[cells.get(peer, "") for peer in PEERS]])
+    parts = [
+        table(["Env", "Rows", "Steps/s", "In Y", "Target on this CPU"], ours),
+        f"Y was {quartiles(Spread.of(ys), short)}. "
+        "Each peer's steps/s, and how many times that Ocean's are:",
+        table(["Env", "Envs", *PEERS], theirs),
+    ]
+    return Block("\n\n".join(parts), chart)

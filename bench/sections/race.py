@@ -1,0 +1,77 @@
+"""Time to score beside the peers, each with its tuned settings. All are scored in Gymnasium."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+
+from bench import goals
+from bench.effort import FIRST_SEED, Effort
+from bench.peers.install import present
+from bench.peers.remote import in_own_venv
+from bench.report.cells import ABSENT, extremes, lead, number, table, verdict
+from bench.report.chart import Chart
+from bench.report.page import Block
+from bench.scoring import reliable, seeds_reaching, time_range, times
+from puffer.ocean import catalog
+from puffer.training.settings.config_files import tuned
+
+OURS, WRAPPED = "Puffer, on Ocean's env", "Puffer, on Gymnasium's env"
+JAX, SB3 = "PPO in JAX", "Stable-Baselines3"
+TARGETS = {"cartpole": 50, "pendulum": 60}  # times as fast as Stable-Baselines3
+
+Learn = Callable[[int], tuple[float, float]]  # from a seed to the seconds and the score
+
+
+def ours(name: str, env: str, effort: Effort, seed: int) -> tuple[float, float]:
+    run, seconds = effort.train(env, seed, config=catalog.settings(name))
+    return seconds, goals.score(name, run.policy, seed)[0]
+
+
+def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
+    env, needed = tuned(name).info.gymnasium_id, goals.GOALS[name][0].needed
+    entrants: dict[str, Learn | None] = {OURS: partial(ours, name, name, effort)}
+    notes = {}
+    effort.warm_up(name)
+    with ExitStack() as stack:
+        if name == "cartpole":
+            entrants[WRAPPED] = partial(ours, name, env, effort)
+            jax = in_own_venv(stack, "jax", "gymnax", "optax")
+            entrants[JAX] = jax and partial(jax.call, "bench.peers.jax_ppo:learn")
+            if jax:
+                compiling = jax.call("bench.peers.jax_ppo:compile_seconds")
+                notes[JAX] = f", after {number(compiling)} s of compiling"
+        entrants[SB3] = None
+        if present("torch", "stable-baselines3"):
+            from bench.peers import sb3_ppo
+
+            entrants[SB3] = partial(sb3_ppo.learn, env, quick=effort.quick)
+        results: dict[str, list] = {key: [] for key, learn in entrants.items() if learn}
+        for turn in range(len(effort.seeds(3))):
+            for key, found in results.items():
+                # The quick ones can afford three seeds for each of the others'.
+                each = 3 if key in (OURS, JAX) else 1
+                found += [entrants[key](FIRST_SEED + turn * each + i) for i in range(each)]
+    our_time = time_range([seconds for seconds, _ in results[OURS]]).median
+    we_score = reliable([score >= needed for _, score in results[OURS]])
+    for key in entrants:
+        title = f"{env}, to {needed:g}" if key == OURS else ""
+        if key not in results:
+            yield [title, key, ABSENT]
+            continue
+        seconds, scores = zip(*results[key], strict=True)
+        chart.add(env, key, time_range(seconds))
+        row = [title, key + notes.get(key, ""), extremes(scores, "{:.1f}".format)]
+        row += [seeds_reaching([score >= needed for score in scores]), times(seconds)]
+        if key in (JAX, SB3):
+            ratio = time_range(seconds).median / our_time
+            row.append(lead(ratio))
+        if key == SB3:
+            row.append(verdict(f"{TARGETS[name]}", we_score and ratio >= TARGETS[name]))
+        yield row
+
+
+def measure(effort: Effort) -> Block:
+    chart = Chart("Seconds to train")
+    rows = [row for name in TARGETS for row in race(name, effort, chart)]
+    head = ["Env", "Trainer", "Returns", "Seeds that reach it", "Seconds", "Our lead", "Target"]
+    return Block(table(head, rows), chart)

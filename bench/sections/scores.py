@@ -1,0 +1,27 @@
+"""Time to score on the Ocean envs that `race` and `selfplay` leave."""
+
+from bench.effort import Effort
+from bench.peers.install import require
+from bench.report.page import Block
+from bench.scoring import time_to_score
+from puffer.training.settings.config_files import tuned
+
+ALLOWED = {  # seconds
+    "acrobot": None,
+    "mountain_car": None,
+    "mountain_car_continuous": None,
+    "pong": 10,
+    "breakout": 120,
+    "squared": 10,
+    "tmaze": 60,
+    "drone": 60,
+    "g2048": 300,
+    "snake": 60,
+    "warehouse": 180,
+}
+
+
+def measure(effort: Effort) -> Block:
+    if any(tuned(env).policy.core != "none" for env in ALLOWED):
+        require("torch")
+    return Block(*time_to_score(ALLOWED, effort, seeds=5))

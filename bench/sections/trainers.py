@@ -1,0 +1,91 @@
+"""Training steps/s beside the peers', on the same work."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import puffer
+from bench.effort import Effort
+from bench.peers.install import present
+from bench.peers.remote import in_own_venv
+from bench.report.cells import ABSENT, at_least, lead, number, quartiles, short, table
+from bench.report.chart import Chart
+from bench.report.page import Block
+from bench.training import one_pass, training_timer
+from puffer.training.settings.config_files import tuned
+from puffer.vector.measure import compare
+
+NATIVE, TORCH, JAX, SB3 = "Puffer", "Puffer, torch learner", "PPO in JAX", "Stable-Baselines3"
+SB3_DEFAULTS = f"{SB3}, its defaults"
+COMPILED, PYTHON, HOPPER = "CartPole, compiled", "CartPole-v1 in Python", "Hopper-v5"
+
+
+def compiled_env(effort: Effort, chart: Chart) -> Iterator[list[str]]:
+    work = one_pass()
+    timers = {NATIVE: training_timer("cartpole", **one_pass(learner="native"))}
+    with ExitStack() as stack:
+        if jax := in_own_venv(stack, "jax", "gymnax", "optax"):
+            sizes = work["policy"]["hidden_size"], work["num_envs"], work["horizon"]
+            settings = *sizes, work["minibatch_size"], effort.pick(10, 1)
+            compiling = jax.call("bench.peers.jax_ppo:compile_seconds", *settings)
+            timers[JAX] = jax.timer("bench.peers.jax_ppo:stepper", *settings)
+        if present("torch"):
+            timers[TORCH] = training_timer("cartpole", **one_pass(learner="torch"))
+        found = compare(timers, effort.seconds(3), turn=0.1)
+    for name in timers:
+        chart.add(COMPILED, name, found.rate(name))
+    speeds = {name: quartiles(found.rate(name), short) for name in timers}
+    yield [COMPILED, NATIVE, speeds[NATIVE]]
+    yield ["", TORCH, speeds.get(TORCH, ABSENT)]
+    if not jax:
+        yield ["", JAX, ABSENT]
+        return
+    leads = lead(found.ratio(NATIVE, JAX).median)
+    if TORCH in timers:
+        leads += f"; with torch, {lead(found.ratio(TORCH, JAX).median)}"
+    yield ["", f"{JAX}, after {number(compiling)} s of compiling", speeds[JAX], leads]
+
+
+def hopper() -> dict[str, Any]:
+    """Hopper's tuned settings, as far as they decide the work."""
+    layer = tuned(HOPPER).as_layer()
+    sizes = {key: layer["train"][key] for key in ("horizon", "minibatch_size", "update_epochs")}
+    return {"policy": layer["policy"], "num_envs": layer["vec"]["num_envs"]} | sizes
+
+
+def python_env(
+    case: str, env: str, work: dict[str, Any], effort: Effort, chart: Chart
+) -> Iterator[list[str]]:
+    """Our envs are made once, so that no turn waits for workers to start."""
+    work |= effort.pick({}, {"horizon": 16})
+    settings = {key: value for key, value in work.items() if key != "num_envs"}
+    with puffer.make(env, work["num_envs"], copy=False) as envs:
+        timers = {NATIVE: training_timer(envs, **settings)}
+        if present("torch", "stable-baselines3"):
+            from bench.peers.sb3_ppo import defaults_timer, same_work_timer
+
+            timers[SB3] = same_work_timer(env, work)
+            if env == HOPPER:
+                timers[SB3_DEFAULTS] = defaults_timer(env, effort.pick(256, 16))
+        found = compare(timers, effort.seconds(5), turn=0.4)
+    for name in timers:
+        chart.add(case, name, found.rate(name))
+        speed = quartiles(found.rate(name), short)
+        if name == NATIVE:
+            yield [case, name, speed]
+        else:
+            times, target = found.ratio(NATIVE, name).median, 5 if name == SB3_DEFAULTS else None
+            yield ["", name, speed, lead(times), at_least(times, target)]
+    if SB3 not in timers:
+        yield ["", SB3, ABSENT]
+
+
+def measure(effort: Effort) -> Block:
+    chart = Chart("Training steps a second")
+    rows = [*compiled_env(effort, chart)]
+    rows += python_env(PYTHON, "CartPole-v1", one_pass(), effort, chart)
+    if present("mujoco", "imageio"):
+        rows += python_env(HOPPER, HOPPER, hopper(), effort, chart)
+    else:
+        rows.append([HOPPER, "", ABSENT])
+    return Block(table(["Env", "Trainer", "Steps/s", "Ours over it", "Target"], rows), chart)

@@ -1,0 +1,28 @@
+"""An env whose step has a chosen cost and size."""
+
+import time
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+
+class Synthetic(gymnasium.Env):
+    """Uses `seconds` of CPU a step, and observes `size` bytes."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, seconds: float, size: int = 16) -> None:
+        self.seconds, self.observation = seconds, np.zeros(size, np.uint8)
+        self.observation_space = gymnasium.spaces.Box(0, 255, (size,), np.uint8)
+
+    def reset(self, **_: Any) -> tuple[np.ndarray, dict]:
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        # CPU time, so that workers on one core cannot overlap, unless reading it takes too long.
+        clock = time.thread_time if self.seconds > 1e-5 else time.perf_counter
+        end = clock() + self.seconds
+        while clock() < end:
+            pass
+        return self.observation, 0.0, False, False, {}
