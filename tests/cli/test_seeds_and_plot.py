@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import shutil
 import signal
 import threading
 import time
@@ -94,6 +95,16 @@ def test_seeds_share_a_band_and_other_settings_get_a_line(cli, runs, tmp_path):
     x, mean, half = plot.band([plot.Curve.read(one, "entropy") for one in folders], "steps")
     last = np.array([float(log(one)[-1]["entropy"]) for one in folders])
     assert (x[0], x[-1], mean[-1], half[-1]) == pytest.approx((64, 320, *interval(last)))
+
+
+def test_runs_of_one_seed_are_not_averaged_since_their_code_may_differ(runs, tmp_path):
+    again = shutil.copytree(runs / "seeds", tmp_path / "edited")
+    folders = [*sorted((runs / "seeds").iterdir()), *sorted(again.iterdir())]
+    groups = plot.experiments([plot.Curve.read(one, "entropy") for one in folders])
+    assert {label: [curve.folder for curve in group] for label, group in groups.items()} == {
+        "cartpole": folders[:2],
+        "cartpole, … (edited/1)": folders[2:],
+    }
 
 
 def test_a_png_goes_into_the_runs_folder(cli, runs):

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ class Curve:
     """One run."""
 
     folder: Path
+    seed: str | None
     settings: dict[str, Any]  # its env, and those that tell experiments apart
     x: dict[str, np.ndarray]  # for each of _AXES
     y: np.ndarray
@@ -49,14 +51,21 @@ class Curve:
             settings |= {f"{section}.{key}": str(value) for key, value in entries.items()}
         *x, y = table[np.isfinite(table).all(axis=1)].T
         kept = {name: value for name, value in settings.items() if name not in _SAME_EXPERIMENT}
-        return cls(folder, kept, dict(zip(_AXES, x, strict=True)), y)
+        return cls(folder, settings.get("train.seed"), kept, dict(zip(_AXES, x, strict=True)), y)
 
 
 def experiments(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
-    """The curves with the same settings, under a label that says what sets them apart."""
-    groups: dict[str, list[Curve]] = {}
+    """The curves with the same settings, under a label that says what sets them apart.
+
+    A seed that comes again starts another group. It is no new sample, and what differs is
+    probably code, which no setting shows.
+    """
+    groups: dict[tuple[str, int], list[Curve]] = {}
+    met: Counter[tuple[str, str | None]] = Counter()
     for curve in curves:
-        groups.setdefault(repr(sorted(curve.settings.items())), []).append(curve)
+        settings = repr(sorted(curve.settings.items()))
+        met[settings, curve.seed] += 1
+        groups.setdefault((settings, met[settings, curve.seed]), []).append(curve)
     labelled = {}
     for group in groups.values():
         own = group[0].settings
