@@ -31,6 +31,12 @@ def test_train_reports_a_run_that_eval_scores_the_same(cli):
     )
 
 
+def test_eval_says_which_run_was_the_latest(cli):
+    for out in ("runs/older", "elsewhere"):
+        cli("train", "cartpole", "--out", out, *QUICK)
+    assert cli("eval")[1].endswith("policy: runs/older/checkpoint.safetensors\n")
+
+
 def test_flags_override_the_file_which_overrides_the_tuned_settings(cli, tmp_path):
     (tmp_path / "my.toml").write_text(
         "[train]\nhorizon = 5\ntotal_timesteps = 1\n[vec]\nnum_envs = 7"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from puffer.cli.env_flags import env_parameters
-from puffer.cli.output import add_json_flag, print_json, stdout_reserved
+from puffer.cli.output import add_json_flag, print_json, shown_path, stdout_reserved
 
 if TYPE_CHECKING:
     from puffer.training.policies.policy import Policy
@@ -85,6 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
         if isinstance(result, Match):
             print(f"against {rival}: {result._rates()}")
+        print(f"policy: {shown_path(path)}")  # "latest" is not a run that --out put elsewhere
 
 
 def _show(
