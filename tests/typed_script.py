@@ -11,6 +11,7 @@ import puffer
 
 def report(progress: puffer.Progress) -> bool:
     assert_type(progress.episode_return, float | None)
+    assert_type(progress.losses.approx_kl, float)
     assert_type(progress.policy(), puffer.Policy)
     return progress.steps > 1000
 

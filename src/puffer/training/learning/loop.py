@@ -16,6 +16,7 @@ from puffer.training.settings.config import TrainConfig
 
 RECENT_EPISODES = 100
 _MOST_IDLE_ROLLOUTS = 1000
+_NO_RATES, _NO_LOSSES = Rates(*[math.nan] * 3), Losses(*[math.nan] * 6)  # which no callback sees
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Progress:
     episode_return: float | None = None
     episode_length: float | None = None
     eval_return: float | None = None
-    rates: Rates | None = None
-    losses: Losses | None = None
+    rates: Rates = _NO_RATES
+    losses: Losses = _NO_LOSSES
     infos: Mapping[str, float] = field(default_factory=dict)
 
     @property

@@ -77,7 +77,6 @@ def _bar(view: View, width: int, plain: bool) -> Text:
 
 def _numbers(view: View) -> list[tuple[str, str]]:
     progress, losses, rates = view.progress, view.progress.losses, view.progress.rates
-    assert losses and rates
     return [
         ("return", figure(progress.episode_return)),
         ("policy loss", figure(losses.policy_loss)),

@@ -28,8 +28,7 @@ _FLUSH_SECONDS = 1.0
 
 def row_of(progress: Progress) -> Row:
     row = {name: getattr(progress, name) for name in _OWN}
-    for group in (progress.losses, progress.rates):
-        row |= vars(group) if group else {}
+    row |= vars(progress.losses) | vars(progress.rates)
     row |= {"env_seconds": progress.env_seconds, "learn_seconds": progress.learn_seconds}
     # The prefix also keeps a spreadsheet from taking an env's key for a formula.
     return row | {f"env/{key}": value for key, value in progress.infos.items()}
