@@ -6,6 +6,7 @@ import shutil
 import signal
 import threading
 import time
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from PIL import Image
 from runs import SMALL_FLAGS, assert_same_tensors, log, opened, start, train, wait_until
 
+from puffer.cli import summaries
 from puffer.training.reporting import plot
 from puffer.training.support.intervals import interval
 
@@ -28,6 +30,17 @@ def test_seeds_are_the_runs_that_each_seed_gives_alone(cli):
     alone = json.loads(cli(*words, "--seed", "6")[1])
     assert_same_tensors(alone["checkpoint"], group["seeds"][2]["checkpoint"])
     assert "several runs" in cli("eval", group["run"])[2]
+
+
+def test_the_summary_of_seeds_has_their_interval_and_how_many_reached_the_target(tmp_path):
+    run = train("cartpole", updates=1)
+    runs = {seed: replace(run, eval_return=score) for seed, score in [(4, 1.0), (5, 3.0)]}
+    assert summaries.seeds_as_text("cartpole", tmp_path, runs, 3).splitlines()[:3] == [
+        "Trained cartpole with seeds 4 to 5",
+        "  return  2 ± 12.7 (95% interval; from 1 to 3)",
+        "  target  3: reached by 1 of 2",
+    ]
+    assert "  return  1\n  saved" in summaries.seeds_as_text("", tmp_path, {4: runs[4]}, None)
 
 
 def test_a_mistake_under_seeds_is_reported_once_and_leaves_no_run(cli, tmp_path):

@@ -4,7 +4,6 @@ Settings come from the defaults, then the env's tuned ones, then --config, then 
 """
 
 import argparse
-import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -14,22 +13,10 @@ from puffer.cli.output import add_json_flag, print_json, program, shown_path, st
 from puffer.training.learning.ranks import Ranks
 from puffer.training.settings.config import Config
 from puffer.training.settings.values import Rule
-from puffer.training.support.text import count, duration, figure, printable
+from puffer.training.support.text import figure
 
 if TYPE_CHECKING:
-    from puffer.training.running.result import Run
     from puffer.training.storage.resuming import Resume
-
-_JSON_KEYS = (
-    "checkpoint",
-    "learner",
-    "device",
-    "steps",
-    "seconds",
-    "steps_per_second",
-    "eval_return",
-    "target_return",
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int | None:
 def _train(
     arguments: argparse.Namespace, env: str, config: Config, resume: "Resume | None"
 ) -> int | None:
+    from puffer.cli import summaries
     from puffer.training.reporting import trackers
     from puffer.training.reporting.display import Display
     from puffer.training.running import session
@@ -104,21 +92,19 @@ def _train(
     except session.Interrupted as interrupted:
         result, signal = interrupted.run, interrupted.signal
     if ranks.rank == 0 and arguments.json:
-        print_json(_as_json(result))
+        print_json(summaries.as_json(result))
     elif ranks.rank == 0:
-        print(_summary(env, config, arguments.policy, result, finished=signal is None))
+        print(summaries.as_text(env, config, arguments.policy, result, finished=signal is None))
     return signal and 128 + signal
 
 
 def _run_seeds(
     arguments: argparse.Namespace, config: Config, options: dict[str, Any]
 ) -> int | None:
-    import numpy as np
-
+    from puffer.cli import summaries
     from puffer.training.running.callbacks import StopOnSignal
     from puffer.training.running.seeds import train_seeds
     from puffer.training.storage import run_folder
-    from puffer.training.support.intervals import interval
 
     env, first = arguments.env, config.train.seed
     seeds = range(first, first + Rule(int, low=1, high=100_000).read(arguments.seeds, "--seeds"))
@@ -129,63 +115,16 @@ def _run_seeds(
         try:
             for seed, result in train_seeds(env, config, seeds, folder, options, signals):
                 runs[seed] = result
-                line = f"seed {seed}: return {figure(result.eval_return)} after {_work(result)}"
-                print(line, file=sys.stderr, flush=True)
+                score, work = figure(result.eval_return), summaries.work(result)
+                print(f"seed {seed}: return {score} after {work}", file=sys.stderr, flush=True)
         finally:
             run_folder.remove_if_unused(folder)
     if signals.received:
         print(f"interrupted; the runs so far are in {shown_path(folder)}", file=sys.stderr)
         return 128 + signals.received
-    scores, target = np.array([runs[seed].eval_return for seed in seeds]), config.info.target_return
-    mean, half = map(float, interval(scores)) if len(seeds) > 1 else (scores.item(), None)
+    runs, target = dict(sorted(runs.items())), config.info.target_return
     if arguments.json:
-        print_json(
-            {
-                "run": folder,
-                "eval_return": mean,
-                "interval": None if half is None else [mean - half, mean + half],
-                "target_return": target,
-                "seeds": [{"seed": seed, **_as_json(runs[seed])} for seed in seeds],
-            }
-        )
-        return None
-    print(f"Trained {printable(env)} with seeds {first} to {seeds[-1]}")
-    spread = f" (95% interval; from {figure(scores.min())} to {figure(scores.max())})"
-    print(f"  return  {mean:.5g}" + ("" if half is None else f" ± {half:.3g}{spread}"))
-    if target is not None:
-        print(f"  target  {target:g}: reached by {(scores >= target).sum()} of {len(seeds)}")
-    print(f"  saved   {shown_path(folder)}\n  next    {program()} plot {shown_path(folder)}")
-    return None
-
-
-def _as_json(result: "Run") -> dict[str, Any]:
-    return {"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}}
-
-
-def _work(result: "Run") -> str:
-    took = f"{result.seconds:.3g} s" if result.seconds < 100 else duration(result.seconds)
-    return f"{count(result.steps)} steps in {took}"
-
-
-def _summary(env: str, config: Config, module: str | None, result: "Run", finished: bool) -> str:
-    from puffer.training.storage.saved_env import reason_to_ask
-
-    folder, env = shown_path(result.folder or ""), printable(env)
-    lines = [
-        f"{'Trained' if finished else 'Interrupted'} {env}: {_work(result)} "
-        f"({count(result.steps_per_second)} steps/s, {result.learner} learner)"
-    ]
-    if result.eval_return is not None:
-        line = f"  return  {result.eval_return:.5g}"
-        if (target := result.target_return) is not None:
-            verdict = "reached" if result.eval_return >= target else "not reached"
-            line += f" (target {target:g}: {verdict})"
-        lines.append(line)
-    if finished:
-        command = f"eval {folder}"
-        command += f" --env {shlex.quote(env)}" if reason_to_ask(env, config.env) else ""
+        print_json(summaries.seeds_as_json(folder, runs, target))
     else:
-        command = f"train {shlex.quote(env)} --resume {folder}"
-    if module:
-        command += f" --policy {shlex.quote(module)}"
-    return "\n".join([*lines, f"  saved   {folder}", f"  next    {program()} {command}"])
+        print(summaries.seeds_as_text(env, folder, runs, target))
+    return None
