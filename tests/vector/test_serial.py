@@ -1,6 +1,7 @@
 import threading
 import tracemalloc
 from functools import partial
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -133,6 +134,16 @@ def test_render_gives_a_picture_even_if_no_mode_was_asked_for(make):
     envs.reset()
     envs.step([0, 1])
     assert envs.render().shape == (160, 160, 3) and (envs.render(0) != envs.render(1)).any()
+
+
+def test_an_env_that_needs_its_render_mode_from_the_start_gets_the_remedy():
+    class Unprepared(Scripted):
+        metadata: ClassVar = {"render_modes": ["rgb_array"]}
+
+    with puffer.make(Unprepared, backend="serial") as envs:
+        envs.reset()
+        with pytest.raises(puffer.EnvError, match=r"(?s)NotImplementedError.*env\.render-mode"):
+            envs.render()
 
 
 def test_an_info_that_cannot_be_copied_is_passed_on_as_it_is():

@@ -13,6 +13,10 @@ from puffer.emulation._loop import snapshot
 from puffer.emulation.values import BadData, brief
 from puffer.errors import EnvError, suggestion
 
+_ASK_FOR_PICTURES = (
+    'make it with env_kwargs={"render_mode": "rgb_array"}, or --env.render-mode rgb_array'
+)
+
 
 class MissingAttribute(EnvError, AttributeError):
     """An env lacks the attribute that was asked for."""
@@ -75,12 +79,13 @@ def render(env: Any) -> np.ndarray:
         core.render_mode = "rgb_array"
     try:
         frame = env.render()
+    except Exception as error:
+        if lacks_mode:  # some envs set up their drawing only in the constructor
+            error.add_note(f"The env was made with no render_mode; {_ASK_FOR_PICTURES}")
+        raise
     finally:
         if lacks_mode:
             core.render_mode = None
     if not isinstance(frame, np.ndarray) or frame.ndim != 3:
-        raise BadData(
-            f"{brief(frame)} from render, not a picture; "
-            'make it with env_kwargs={"render_mode": "rgb_array"}'
-        )
+        raise BadData(f"{brief(frame)} from render, not a picture; {_ASK_FOR_PICTURES}")
     return frame.copy()
