@@ -101,6 +101,13 @@ def test_a_failed_run_exits_1(cli):
     assert "diverged" in err
 
 
+def test_help_shows_the_settings_that_an_env_would_get(cli):
+    said = cli("train", "cartpole", "--train.horizon=7", "--env.max-steps=9", "--help")[1]
+    assert "--train.horizon 7 " in said and "--env.max-steps 9 " in said
+    said = cli("train", "Maze-v0", "--drop=b", "--drop=a", "--env.size=3", "--help")[1]
+    assert "--policy.drop a,b " in said and "--env.size 3\n" in said
+
+
 def test_list_names_every_env(cli):
     assert [
         env["name"] for env in json.loads(cli("list", "--json")[1])["envs"]

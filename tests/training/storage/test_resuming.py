@@ -22,6 +22,7 @@ from runs import (
 from toy_envs import Noise
 
 import puffer
+from puffer.training.storage import checkpoint
 from puffer.training.storage.resuming import Resume
 
 SCHEDULED = {"schedule": "cosine", "final_clip_coef": 0.05, "final_ent_coef": 0.02}
@@ -227,6 +228,22 @@ def test_a_second_ctrl_c_does_not_wait_for_a_stuck_update(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, before)
     assert seen == [1]
+
+
+def test_a_damaged_log_is_refused_and_left_as_it_is(tmp_path):
+    path = train("cartpole", tmp_path).folder / "metrics.csv"
+    path.write_text(damaged := path.read_text().replace(",", ";"))  # as some spreadsheets save it
+    with pytest.raises(ValueError, match=r"metrics\.csv is not a run's log.*line 2"):
+        puffer.train(resume=tmp_path, total_timesteps=320)
+    assert path.read_text() == damaged
+
+
+def test_a_checkpoint_without_its_optimizer_loads_but_cannot_resume(tmp_path):
+    path = train("cartpole", tmp_path).checkpoint
+    checkpoint.write(path, replace(checkpoint.read(path), state={}))
+    assert isinstance(puffer.load(path), puffer.Policy)
+    with pytest.raises(ValueError, match="its learner's state does not fit"):
+        puffer.train(resume=path)
 
 
 def test_a_checkpoint_does_not_bring_a_clusters_address_with_it(tmp_path):
