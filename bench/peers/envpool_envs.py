@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.peers.remote import Remote
 from puffer.machine import usable_cores
-from puffer.vector.measure import Stepper, Timer, compare
+from puffer.vector.measure import Stepper, Timer
 
 # What Gymnasium's Atari envs give. By default it would also shrink, grey and stack them.
 RAW_FRAMES = {"img_height": 210, "img_width": 160, "gray_scale": False, "stack_num": 1}
@@ -16,8 +16,7 @@ RAW_FRAMES = {"img_height": 210, "img_width": 160, "gray_scale": False, "stack_n
 def at_its_best(remote: Remote, env: str, num_envs: int, seconds: float) -> Timer:
     """With one thread or one for each core, whichever is the faster in a trial of `seconds`."""
     counts = {1, min(num_envs, usable_cores())}
-    timers = {count: remote.timer(f"{__name__}:stepper", env, num_envs, count) for count in counts}
-    return timers[compare(timers, seconds).fastest(counts)]
+    return remote.fastest(f"{__name__}:stepper", [(env, num_envs, n) for n in counts], seconds)
 
 
 def stepper(env: str, num_envs: int, threads: int) -> Stepper:

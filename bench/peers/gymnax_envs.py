@@ -8,10 +8,10 @@ import jax
 from puffer.vector.measure import Stepper
 
 
-def stepper(name: str, num_envs: int) -> Stepper:
+def stepper(name: str, num_envs: int, generator: str) -> Stepper:
     env, params = gymnax.make(name)
     steps = max(64, 16_384 // num_envs)  # enough to make the call's own cost negligible
-    keys = jax.random.split(jax.random.key(0), (steps, num_envs))
+    keys = jax.random.split(jax.random.key(0, impl=generator), (steps, num_envs))
     actions = jax.jit(jax.vmap(jax.vmap(env.action_space(params).sample)))(keys)
 
     def advance(state: Any, keys: jax.Array, actions: jax.Array) -> tuple:

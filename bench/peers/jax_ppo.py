@@ -19,7 +19,7 @@ import optax
 from puffer.vector.measure import Stepper
 
 ENV, PARAMS = gymnax.make("CartPole-v1")
-GAMMA, LAMBDA, CLIP, VALUE_WEIGHT, REWARD_SCALE = 0.99, 0.95, 0.2, 0.5, 0.01
+GAMMA, LAMBDA, CLIP, VALUE_WEIGHT, REWARD_SCALE = 0.99, 0.98, 0.2, 2.0, 0.01
 
 Weights = list[tuple[jax.Array, jax.Array]]
 
@@ -30,10 +30,11 @@ class Settings(NamedTuple):
     horizon: int
     minibatch_size: int
     updates: int  # in one call of the program
-    learning_rate: float = 0.005  # annealed to 0 over those
+    learning_rate: float = 0.008  # annealed to 0 over those
 
 
-TO_SCORE = Settings(hidden_size=32, num_envs=1024, horizon=16, minibatch_size=512, updates=30)
+# From a small search. With 12 updates, half the seeds miss the goal.
+TO_SCORE = Settings(hidden_size=32, num_envs=64, horizon=64, minibatch_size=256, updates=20)
 
 
 def forward(weights: Any, x: Any) -> tuple[Any, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.peers import install
-from puffer.vector.measure import Timer, timer
+from puffer.vector.measure import Timer, compare, timer
 
 
 class Remote:
@@ -41,6 +41,11 @@ class Remote:
         """Times the stepper that the function returns there."""
         start = self.starter(function, *arguments)
         return lambda seconds: start(seconds)()
+
+    def fastest(self, function: str, choices: list[tuple], seconds: float) -> Timer:
+        """As `timer`, with whichever of these arguments win a trial of `seconds` each."""
+        timers = {arguments: self.timer(function, *arguments) for arguments in choices}
+        return timers[compare(timers, seconds).fastest(choices)]
 
     def starter(self, function: str, *arguments: Any) -> Callable[[float], Callable[[], float]]:
         """As `timer`, but a turn returns at once, with a function that waits for its rate."""

@@ -11,19 +11,12 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from puffer.vector.measure import Timer, rate
 
-# By env: steps, envs, and PPO's arguments.
-TUNED: dict[str, tuple[int, int, dict[str, Any]]] = {
-    "CartPole-v1": (
-        30_000,
-        8,
-        {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20},
-    ),
-    "Pendulum-v1": (
-        100_000,
-        4,
-        {"n_steps": 1024, "gamma": 0.9, "use_sde": True, "sde_sample_freq": 4},
-    ),
+# By env: steps, and PPO's arguments. Many envs and large minibatches spread its cost for each call.
+TUNED: dict[str, tuple[int, dict[str, Any]]] = {
+    "CartPole-v1": (49_152, {"n_epochs": 4, "gamma": 0.99, "gae_lambda": 0.98}),
+    "Pendulum-v1": (100_000, {"n_epochs": 8, "gamma": 0.95, "gae_lambda": 0.9}),
 }
+NUM_ENVS, HORIZON, MINIBATCH_SIZE, LEARNING_RATE = 32, 64, 512, 0.004
 
 torch.set_num_threads(1)
 torch.optim.Adam([torch.zeros(1)])  # its first use imports much, which is not the peer's work
@@ -31,10 +24,18 @@ torch.optim.Adam([torch.zeros(1)])  # its first use imports much, which is not t
 
 def learn(env: str, seed: int, quick: bool) -> tuple[float, float]:
     """The seconds to train with tuned settings, and the mean of 100 deterministic episodes."""
-    steps, num_envs, arguments = TUNED[env]
+    steps, arguments = TUNED[env]
     began = time.perf_counter()
-    envs = make_vec_env(env, num_envs, seed=seed)
-    model = PPO("MlpPolicy", envs, 1e-3, seed=seed, device="cpu", **arguments)
+    model = PPO(
+        "MlpPolicy",
+        VecNormalize(make_vec_env(env, NUM_ENVS, seed), norm_obs=False, gamma=arguments["gamma"]),
+        learning_rate=lambda share_left: LEARNING_RATE * share_left,
+        n_steps=HORIZON,
+        batch_size=MINIBATCH_SIZE,
+        seed=seed,
+        device="cpu",
+        **arguments,
+    )
     model.learn(1 if quick else steps)
     seconds = time.perf_counter() - began
     return seconds, float(evaluate_policy(model, make_vec_env(env, 50, seed=seed + 1000), 100)[0])

@@ -30,6 +30,7 @@ TARGETS = {  # in Y, for AVX-512
     "`warehouse`": 1,
 }
 PEERS = ["Gymnasium Sync", "Gymnasium NumPy", "EnvPool", "gymnax"]
+JAX_GENERATORS = ["threefry2x32", "unsafe_rbg"]  # of random numbers
 
 
 def cases() -> list[tuple[str, int, bool]]:
@@ -46,9 +47,10 @@ def cases() -> list[tuple[str, int, bool]]:
 def peer_timers(
     stack: ExitStack, pool: Remote | None, jax: Remote | None, env: str, rows: int, effort: Effort
 ) -> dict[str, Timer | None]:
+    trial, choices = effort.seconds(0.15), [(env, rows, name) for name in JAX_GENERATORS]
     return gymnasium_envs.vector_timers(stack, env, rows, processes=False) | {
-        "EnvPool": pool and envpool_envs.at_its_best(pool, env, rows, effort.seconds(0.15)),
-        "gymnax": jax and jax.timer("bench.peers.gymnax_envs:stepper", env, rows),
+        "EnvPool": pool and envpool_envs.at_its_best(pool, env, rows, trial),
+        "gymnax": jax and jax.fastest("bench.peers.gymnax_envs:stepper", choices, trial),
     }
 
 

@@ -46,10 +46,10 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
 
             entrants[SB3] = partial(sb3_ppo.learn, env, quick=effort.quick)
         results: dict[str, list] = {key: [] for key, learn in entrants.items() if learn}
-        for turn in range(len(effort.seeds(3))):
+        for turn in range(len(effort.seeds(5))):
             for key, found in results.items():
-                # The quick ones can afford three seeds for each of the others'.
-                each = 3 if key in (OURS, JAX) else 1
+                # The quick ones can afford two seeds for each of the others'.
+                each = 2 if key in (OURS, JAX) else 1
                 found += [entrants[key](FIRST_SEED + turn * each + i) for i in range(each)]
     our_time = time_range([seconds for seconds, _ in results[OURS]]).median
     we_score = reliable([score >= needed for _, score in results[OURS]])
