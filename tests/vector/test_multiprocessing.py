@@ -51,9 +51,20 @@ def test_workers_give_the_same_bytes_as_serial(env, num_envs, workers):
     assert history(puffer.make(env, num_envs, num_workers=workers)) == expected
 
 
-def test_pipes_and_plain_files_stand_in_for_futex_and_memfd(monkeypatch):
+@pytest.fixture
+def not_linux(monkeypatch):
+    """Workers that start from now on wait and share memory as they would on macOS."""
     monkeypatch.setattr(process, "IS_LINUX", False)
     monkeypatch.delattr(os, "memfd_create", raising=False)
+
+
+@pytest.fixture(params=["linux", "not_linux"])
+def each_system(request):
+    if request.param == "not_linux":
+        request.getfixturevalue("not_linux")
+
+
+def test_pipes_and_plain_files_stand_in_for_futex_and_memfd(not_linux):
     expected = history(puffer.make("CartPole-v1", 3, backend="serial"))
     assert history(puffer.make("CartPole-v1", 3, num_workers=2)) == expected
     with puffer.make(fragile(1), num_workers=1) as envs:
@@ -146,7 +157,7 @@ def test_an_info_that_cannot_be_pickled_is_sent_as_its_repr():
     assert info["fine"] == {1, 2} and "lock" in info["lock"]
 
 
-def test_close_closes_each_env_with_a_large_reply_unread(tmp_path):
+def test_close_closes_each_env_with_a_large_reply_unread(tmp_path, each_system):
     envs = puffer.make(fragile(3, log=tmp_path), num_workers=2)
     envs.reset()
     big = np.arange(2**18, dtype=np.int32)
@@ -160,7 +171,7 @@ def test_close_closes_each_env_with_a_large_reply_unread(tmp_path):
 
 
 @linux_only
-def test_pools_leave_no_descriptor_thread_or_child():
+def test_pools_leave_no_descriptor_thread_or_child(each_system):
     def counts():
         children = Path(f"/proc/self/task/{os.getpid()}/children")
         threads = threading.active_count()
@@ -179,7 +190,7 @@ def test_pools_leave_no_descriptor_thread_or_child():
 
 
 @linux_only
-def test_idle_workers_use_no_cpu():
+def test_idle_workers_use_no_cpu(each_system):
     with puffer.make(fragile(2), num_workers=2) as envs:
         envs.reset()
         pids = envs.get_attr("pid")
