@@ -138,16 +138,21 @@ def test_vector_wrappers_behave_as_they_do_on_sync_vector_env(wrapper, mode):
 
 @each_mode
 def test_gymnasiums_episode_statistics_are_right(mode):
-    made = puffer.make(counters(), backend="serial")
-    envs, totals = wrappers.RecordEpisodeStatistics(puffer.to_gymnasium(made, mode)), set()
-    envs.reset()
-    for _ in range(14):
-        *_, terminated, truncated, infos = envs.step([0, 0, 0])
-        for env in np.flatnonzero(ended := terminated | truncated):
-            totals.add((env, infos["episode"]["l"][env], infos["episode"]["r"][env]))
-        if mode == DISABLED and ended.any():
-            envs.reset(options={"reset_mask": ended})
-    assert totals == {(0, 2, 3), (1, 3, 6), (2, 4, 10)}
+    def totals(inner):
+        envs, seen = wrappers.RecordEpisodeStatistics(inner), set()
+        envs.reset()
+        for _ in range(14):
+            *_, terminated, truncated, infos = envs.step([0, 0, 0])
+            for env in np.flatnonzero(ended := terminated | truncated):
+                seen.add((env, infos["episode"]["l"][env], infos["episode"]["r"][env]))
+            if mode == DISABLED and ended.any():
+                envs.reset(options={"reset_mask": ended})
+        return seen
+
+    right = {(0, 2, 3), (1, 3, 6), (2, 4, 10)}
+    if mode == SAME and totals(SyncVectorEnv(counters(), autoreset_mode=mode)) != right:
+        pytest.skip("in this old Gymnasium the wrapper miscounts over SyncVectorEnv too")
+    assert totals(puffer.to_gymnasium(puffer.make(counters(), backend="serial"), mode)) == right
 
 
 @each_mode

@@ -19,9 +19,10 @@ def test_a_killed_sweep_resumes_and_its_winner_trains(cli):
     words = ["sweep", "cartpole", *SHORT, "--jobs", "1", "--train.horizon", "16"]
     command = [sys.executable, "-m", "puffer", *words, "--trials", "1000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as killed:
-        early = [killed.stderr.readline() for _ in range(2)]
+        trials = (line for line in killed.stderr if line.startswith("trial "))
+        early = [next(trials), next(trials)]
         killed.kill()
-        early += killed.stderr.readlines()  # which ends only once its runner has too
+        early += trials  # which ends only once its runner has too
     status, out, err = cli(*words, "--trials", str(len(early) + 3), "--json")
     summary = json.loads(out)
     assert status == 0 and "resuming" in err and "trial 0:" not in err

@@ -25,7 +25,8 @@ class Graph:
         """An operand that is not a name becomes a constant: float64 and int64, unless typed."""
         names = [one if isinstance(one, str) else self._constant(one) for one in operands]
         result = f"{operation.lower()}_{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(operation, names, [result], **attributes))
+        # Older ONNX Runtimes fuse nodes that have no name into nodes whose names clash.
+        self._graph.node.append(helper.make_node(operation, names, [result], result, **attributes))
         return result
 
     def input(self, name: str, dtype: Any, shape: Sequence[int]) -> str:

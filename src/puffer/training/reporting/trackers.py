@@ -70,7 +70,7 @@ def _wandb(
             name=folder.name,
             id=kept_id.read_text().strip(),
             resume="allow",
-            dir=folder,
+            dir=str(folder),
             config=config.as_layer(),
             settings=wandb.Settings(console="off"),  # it would capture the dashboard
         )
