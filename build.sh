@@ -3,19 +3,21 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
-usage="usage: ./build.sh [NAME] [--cu] | --test
+usage="usage: ./build.sh [NAME] [--cu] | --test | --coverage
 
   (nothing)    make .venv, and build whatever has changed
   NAME         build just that env
   --cu         also install torch and NVRTC; with NAME, compile that env for CUDA
-  --test       install the test tools and run every check
+  --test       install the test tools and run the checks and the tests
+  --coverage   run the tests with line tracing, and require 90% of the Python lines
 
 \$PYTHON and \$CC choose the interpreter and the compiler; \$CFLAGS adds flags."
 python=.venv/bin/python
 TESTED_TORCH=torch==2.13.0
+IN_PARALLEL=(-q -n logical --maxprocesses 4 --dist worksteal)
 
 fail() { echo "error: $1" >&2; exit 2; }
-say() { echo "== $1" >&2; }
+say() { echo "== [$SECONDS s] $1" >&2; }
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
 has() { "$python" -c "import importlib.util as u; assert u.find_spec('$1')" 2>/dev/null; }
 
@@ -53,24 +55,52 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])')
     touch .venv/installed
 }
 
+install_test_tools() {
+    say "installing the test tools"
+    if has torch; then TESTED_TORCH=torch; fi
+    "$python" tests/install_tools.py "$TESTED_TORCH"
+}
+
+build_strictly() {
+    say "building, with warnings as errors"
+    CFLAGS="${CFLAGS:-} -Werror" pip_install --no-build-isolation --no-deps --editable .
+    touch .venv/installed
+}
+
+# mypy and the sanitizers' build run in the background, on the cores that other stages leave idle.
 run_checks() {
-    export PATH="$PWD/.venv/bin:$PATH"
     say "formatting, lint, types and imports"
     ruff check
     ruff format --check
-    mypy
     lint-imports
-    find csrc ocean -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+    find csrc ocean tests/portability -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+    wait "$type_check"
     say "tests"
-    pytest -q -n logical --maxprocesses 4 --dist worksteal
+    if [[ $(uname) != Linux ]]; then # the sanitizers are loaded in a way that only Linux has
+        pytest "${IN_PARALLEL[@]}"
+        return
+    fi
+    nice tests/sanitized.sh --build &
+    local sanitized_build=$!
+    pytest "${IN_PARALLEL[@]}"
+    wait "$sanitized_build"
     say "tests under AddressSanitizer and UndefinedBehaviorSanitizer"
-    tests/sanitized.sh
+    tests/sanitized.sh "${IN_PARALLEL[@]}"
+}
+
+measure_coverage() {
+    say "tests, with line tracing"
+    coverage erase
+    coverage run -m pytest "${IN_PARALLEL[@]}"
+    coverage combine --quiet
+    coverage report
 }
 
 name='' cuda='' test=''
 for argument in "$@"; do
     case $argument in
-    --test) test=1 ;;
+    --test) test=run_checks ;;
+    --coverage) test=measure_coverage ;;
     --cu) cuda=1 ;;
     -h | --help) echo "$usage" && exit ;;
     -*) fail "unknown option $argument"$'\n'"$usage" ;;
@@ -92,9 +122,17 @@ fi
 
 extras=''
 if [[ $cuda ]] || nvidia-smi -L >/dev/null 2>&1; then extras=cuda; fi
-if [[ $test || $extras ]] && ! has torch; then pip_install "$TESTED_TORCH"; fi
+if [[ $extras ]] && ! has torch; then pip_install "$TESTED_TORCH"; fi
 if [[ $test ]]; then
-    CFLAGS="${CFLAGS:-} -Werror" install "test${extras:+,$extras}"
+    export PATH="$PWD/.venv/bin:$PATH"
+    unset PYTHONDONTWRITEBYTECODE # the tools are installed without bytecode
+    trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
+    install_test_tools # which include the extra for CUDA
+    if [[ $test == run_checks ]]; then
+        mypy 9>&- &
+        type_check=$!
+    fi
+    build_strictly
 elif [[ ! .venv/installed -nt pyproject.toml ]] || { [[ $extras ]] && ! has cuda.core; }; then
     install "$extras"
 else
@@ -106,4 +144,7 @@ if [[ ! $name ]]; then mv build/began .venv/built; fi
 exec 9>&-
 
 if [[ $name && $cuda ]]; then "$python" -m puffer.ocean.cuda "$name"; fi
-if [[ $test ]]; then run_checks; fi
+if [[ $test ]]; then
+    "$test"
+    say "passed"
+fi

@@ -1,17 +1,21 @@
 #!/usr/bin/env bash
 # Builds the C again under ASan and UBSan, and runs the tests that exercise it on that build.
+# With --build it only builds; other arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 out=$PWD/build/sanitized
-flags="-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+# -O1 is slow to compile with these checks, and -O0 slow to run.
+flags="-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 CFLAGS=$flags python setup.py --quiet build --build-lib "$out/lib" --build-temp "$out/temp" >/dev/null
+if [[ ${1:-} == --build ]]; then exit; fi
 
 # Python itself is not built with ASan, so the runtime must be loaded before it.
 runtime=$(${CC:-cc} -print-file-name=libasan.so)
 if ${CC:-cc} --version | grep -q clang; then
     runtime=$(${CC:-cc} -print-file-name="libclang_rt.asan-$(uname -m).so")
 fi
+export CC="env -u LD_PRELOAD ${CC:-cc}" # tests compile envs, and ASan would slow the compiler
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
-LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest -q -n logical --maxprocesses 4 --capture=sys \
+LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest --capture=sys \
     -m 'not no_sanitizer' "$@" tests/test_actions.py tests/ocean tests/training/test_native_rollouts.py

@@ -33,28 +33,32 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
-def test_a_git_url_and_a_wheel_from_the_sdist_both_install_and_train(source, tmp_path):
-    programs = tmp_path / "venv" / "bin"
-    pip = (programs / "python", "-m", "pip", "install", "--quiet")
-
-    def train_with_no_compiler():
-        arguments = ("train", "cartpole", "--train.total-timesteps", "20k", "--json")
-        said = run(programs / "puffer", *arguments, cwd=tmp_path, PATH=str(programs), CC="none")
-        assert Path(json.loads(said)["checkpoint"]).is_file()
-        assert json.loads(said)["target_return"] == 475
-
-    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+def test_the_sdist_builds_from_a_git_url_into_a_wheel_that_trains_with_no_compiler(
+    source, tmp_path
+):
+    """The sdist holds no more than a clone does, so one build stands for both."""
+    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", cwd=source)
+    (sdist,) = source.glob("dist/*.tar.gz")
+    run("tar", "-xf", sdist, cwd=tmp_path)
+    unpacked = tmp_path / sdist.name.removesuffix(".tar.gz")
     author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
     for command in (["init"], ["add", "--all"], [*author, "commit", "-m", "source"]):
-        run("git", *command, cwd=source)
-    run(*pip, f"git+file://{source}", cwd=tmp_path, CFLAGS="-O0")  # which only saves time
-    train_with_no_compiler()
-
-    run(sys.executable, "-m", "build", "--no-isolation", cwd=source, CFLAGS="-O0")
-    (wheel,) = source.glob("dist/*.whl")
-    run(*pip, "--force-reinstall", "--no-deps", wheel, cwd=tmp_path, PATH=str(programs), CC="none")
+        run("git", *command, cwd=unpacked)
+    pip = (sys.executable, "-m", "pip", "--quiet")
+    quickly = {"CFLAGS": "-O0", "PIP_COMPILE": "0"}
+    run(*pip, "wheel", "--no-deps", f"git+file://{unpacked}", cwd=tmp_path, **quickly)
     shutil.rmtree(source)
-    train_with_no_compiler()
+    shutil.rmtree(unpacked)
+
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    programs = tmp_path / "venv" / "bin"
+    bare = {"cwd": tmp_path, "PATH": str(programs), "CC": "none"}
+    (wheel,) = tmp_path.glob("*.whl")
+    run(*pip, "--python", programs / "python", "install", "--no-compile", wheel, **bare)
+    arguments = ("train", "cartpole", "--train.total-timesteps", "20k", "--json")
+    result = json.loads(run(programs / "puffer", *arguments, **bare))
+    assert Path(result["checkpoint"]).is_file()
+    assert result["target_return"] == 475
 
 
 def test_a_missing_compiler_gets_a_message_that_says_what_to_install(source):

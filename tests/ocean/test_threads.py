@@ -42,6 +42,7 @@ def test_closing_or_dropping_envs_ends_their_threads():
 
 
 @on_linux
+@pytest.mark.no_sanitizer  # under which no env is quick
 def test_a_few_quick_envs_start_no_thread_by_default():
     before = set(os.listdir("/proc/self/task"))
     with stepped(128, None):

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 import puffer
 from puffer.training.settings.config_files import tuned
+from puffer.vector import factory
 
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
 
@@ -20,7 +21,8 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", CLASSIC)
-def test_tuned_settings_reach_the_target_in_gymnasiums_own_env(name):
+def test_tuned_settings_reach_the_target_in_gymnasiums_own_env(name, monkeypatch):
+    monkeypatch.setattr(factory, "on_workers", lambda *_: None)  # the same scores, sooner
     info = tuned(name).info
     # A run's bytes differ between instruction sets, so one unlucky seed must not fail this.
     runs = (puffer.train(name, seed=seed, threads=1, eval_episodes=0) for seed in range(3))
