@@ -20,7 +20,8 @@ def one_pass(hidden_size: int = 64, **changes: Any) -> dict[str, Any]:
     """The work that trainers are compared on."""
     network = {"hidden_size": hidden_size, "activation": "relu", "separate_value": False}
     sizes = {"num_envs": 1024, "horizon": 16, "minibatch_size": 1024, "update_epochs": 1}
-    return untuned(network, learning_rate=0.003, **sizes | changes)
+    losses = {"gae_lambda": 0.98, "clip_coef": 0.15, "ent_coef": 0.01, "vf_coef": 4.0}
+    return untuned(network, learning_rate=0.003, **sizes | losses | changes)
 
 
 def training_timer(env: Any, **settings: Any) -> Timer:

@@ -54,7 +54,7 @@ class Chart:
         axes.set_yticks(range(len(self.points)), list(self.points))
         axes.set(xlabel=self.axis, ylim=(len(self.points) - 0.5, -0.5))
         axes.set_xscale("log")
-        wide = axes.get_xlim()[1] > 300 * axes.get_xlim()[0]
+        wide = axes.get_xlim()[1] > 2000 * axes.get_xlim()[0]
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5)))
         axes.xaxis.set_major_formatter(

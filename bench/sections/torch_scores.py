@@ -36,4 +36,4 @@ def measure(effort: Effort) -> Block:
         policy = {"core": core, "hidden_size": 32, "num_layers": 1, "separate_value": False}
         found = returns("tmaze", untuned(policy, **TMAZE), effort)
         rows.append([f"`tmaze`, with {name}", extremes(found)])
-    return Block(table(["Torch learner", f"Returns over {len(found)} seeds", "Target"], rows))
+    return Block(table(["Torch learner", "Returns", "Target"], rows))
