@@ -1,7 +1,9 @@
 """Builds the C: the Cython extensions, and one shared library for each Ocean env."""
 
 import os
+import platform
 import runpy
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +16,10 @@ from setuptools.errors import CompileError
 
 # The package cannot be imported before it is built, so the recipe is loaded as a lone file.
 recipe = runpy.run_path("src/puffer/ocean/recipe.py")
+
+# python.org's Python would ask for both architectures, and the recipe builds for this one alone.
+if sys.platform == "darwin":
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 # module: (C compiled once, C compiled for each instruction set). Any other .pyx needs neither.
 C_SOURCES = {

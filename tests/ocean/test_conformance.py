@@ -109,6 +109,8 @@ def test_a_lanes_env_vectorises(name):
     if fixtures.subject(name).make()._block_envs == 1:
         pytest.skip("a Records env has no loop over lanes")
     wide = list(recipe.ISA_FLAGS)[-2:]
+    if name == "g2048" and wide == ["baseline"] and not recipe.is_clang():
+        pytest.skip("GCC vectorises g2048 only for AVX2 and wider")
     assert recipe.vectorised_isas(catalog.library(name))[-len(wide) :] == wide
 
 
