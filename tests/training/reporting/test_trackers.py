@@ -67,7 +67,9 @@ def test_wandb_gets_the_log_offline_with_no_route_out(tmp_path):
     env = kept | {"HOME": str(tmp_path), "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 
     def python(*words):
-        command = [*isolated, sys.executable, *words]
+        # Older versions reach their own helper process over loopback, which starts switched off.
+        script = 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up; exec "$@"'
+        command = [*isolated, "sh", "-c", script, "sh", sys.executable, *words]
         result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
