@@ -103,14 +103,33 @@ ENV_FN void pf_play_lanes(pf_tile *restrict tile, pf_stream *restrict streams, i
     }
 }
 
-// A bit for each of 64 bytes that are 0 or 1. The product gathers 8 of them in its top byte.
+// A bit for each of 64 bytes that are 0 or 1. Intel's CPUs stall on reading words out of a wide
+// vector that was just stored, so x86-64 reads whole vectors.
 ENV_FN uint64_t pf_lane_bits(const uint8_t *flags) {
     uint64_t bits = 0;
-    for (int i = 0; i < 8; i++) {
-        uint64_t eight;
-        pf_copy(&eight, flags + 8 * i, 8);
-        bits |= (eight * 0x0102040810204080ull >> 56) << 8 * i;
+#if defined(__x86_64__)
+#if defined(__AVX512BW__)
+#define PF_BYTES 64
+#define PF_SIGNS(bytes) __builtin_ia32_cvtb2mask512(bytes)
+#elif defined(__AVX2__)
+#define PF_BYTES 32
+#define PF_SIGNS(bytes) (uint32_t)__builtin_ia32_pmovmskb256(bytes)
+#else
+#define PF_BYTES 16
+#define PF_SIGNS(bytes) __builtin_ia32_pmovmskb128(bytes)
+#endif
+    for (int i = 0; i < 64; i += PF_BYTES) {
+        char bytes __attribute__((vector_size(PF_BYTES)));
+        pf_copy(&bytes, flags + i, PF_BYTES);
+        bits |= (uint64_t)PF_SIGNS(-bytes) << i;
     }
+#else
+    for (int i = 0; i < 64; i += 8) { // the product gathers 8 bits in its top byte
+        uint64_t eight;
+        pf_copy(&eight, flags + i, 8);
+        bits |= (eight * 0x0102040810204080ull >> 56) << i;
+    }
+#endif
     return bits;
 }
 
