@@ -1,10 +1,10 @@
 // Turns what a batch reports into samples. learner.h describes their life.
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "env/maths.h"
 #include "learn/kernels.h"
+#include "sync/clock.h"
 
 // Up to a tile of rows, with the position that each has among the rows of the call.
 typedef struct {
@@ -231,12 +231,6 @@ typedef struct {
     const pf_world *world;
 } Game;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static void play_region(void *context, int index) {
     const Game *game = context;
     pf_learner *learner = game->learner;
@@ -250,9 +244,9 @@ static void play_region(void *context, int index) {
         (int32_t *)batch->actions + rows.first * (config->discrete + config->continuous);
     for (int step = 0; step < config->horizon && !region->error; step++) {
         pf_act(learner, index, batch, rows, actions);
-        const double began = now();
+        const int64_t began = pf_now();
         game->env->step(game->world, region->first_env, region->last_env, NULL);
-        region->env_seconds += now() - began;
+        region->env_seconds += 1e-9 * (double)(pf_now() - began);
         pf_record(learner, index, batch, rows);
     }
     pf_bootstrap(learner, index, batch, rows);

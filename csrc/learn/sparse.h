@@ -122,8 +122,8 @@ static __attribute__((noinline)) void multiply_sparse(const Product p, Ending en
 }
 
 // Whether skipping zeros pays, judged by three lines of `a`. A narrow product has too few sums to
-// hide their latency. The shares are where the two kernels tie on AVX2, and half that on AVX-512,
-// whose blocks of b take twice the cache.
+// hide their latency. The shares are where the two kernels tie on AVX2. On AVX-512, whose blocks
+// of b take twice the cache, they tie at three quarters of those.
 static bool is_sparse(const Product *p) {
     const bool by_rows = p->depth_stride == 1;
     const size_t lines = by_rows ? p->rows : p->depth, length = by_rows ? p->depth : p->rows;
@@ -136,7 +136,7 @@ static bool is_sparse(const Product *p) {
         found += __builtin_popcountll(nonzeros(line + (length - terms) * i / 2, terms));
     }
     const size_t percent = vectors >= PANEL ? 66 : vectors >= PANEL / 2 ? 40 : 20;
-    return found * 100 * (LANES == 16 ? 2 : 1) < 3 * terms * percent;
+    return found * 400 < 3 * terms * percent * (LANES == 16 ? 3 : 4);
 }
 
 // `multiply`, for an `a` that may have many zeros. A vector past its end must be readable.

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "sync/clock.h"
+
 #ifdef __linux__
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -19,12 +21,6 @@
 #define LONGEST_SPIN (5 * MILLISECOND)
 #define LATE (500 * MICROSECOND) // less than any time slice
 #define LONGEST_PENALTY (250 * MILLISECOND)
-
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
 
 static void wake(const pf_bell *bell) {
 #ifdef __linux__
@@ -55,7 +51,7 @@ static int doze(const pf_bell *bell, int64_t timeout) {
 void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_bell *bell) {
     counter->code = code;
     counter->size = size;
-    counter->posted_at = now();
+    counter->posted_at = pf_now();
     atomic_fetch_add_explicit(&counter->count, 1, memory_order_release);
     // Pairs with the fence in pf_wait: either the waiter sees the count, or we see it asleep.
     atomic_thread_fence(memory_order_seq_cst);
@@ -96,7 +92,7 @@ static int spin(pf_bell *bell, pf_cursor *const *cursors, int count, int need, i
     while (time - since < bell->spin && time - start < LONGEST_SPIN) {
         sched_yield();
         int done = enough(cursors, count, need);
-        time = now();
+        time = pf_now();
         if (done) {
             note_lateness(bell, cursors, count, time);
             return 1;
@@ -110,14 +106,14 @@ static int spin(pf_bell *bell, pf_cursor *const *cursors, int count, int need, i
 int pf_wait(pf_bell *bell, pf_cursor *const *cursors, int count, int need, int64_t timeout) {
     if (enough(cursors, count, need)) return 1;
     pf_waiter *waiter = bell->waiter;
-    int64_t start = now();
+    int64_t start = pf_now();
     atomic_store_explicit(&waiter->waiting, 1, memory_order_relaxed);
     int done = spin(bell, cursors, count, need, start);
     for (int awake = !done; awake;) {
         atomic_store_explicit(&waiter->asleep, 1, memory_order_relaxed);
         atomic_thread_fence(memory_order_seq_cst);
         done = enough(cursors, count, need);
-        int64_t left = timeout - (now() - start);
+        int64_t left = timeout - (pf_now() - start);
         awake = !done && left > 0 && doze(bell, left);
         atomic_store_explicit(&waiter->asleep, 0, memory_order_relaxed);
     }
