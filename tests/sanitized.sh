@@ -18,4 +18,4 @@ fi
 export CC="env -u LD_PRELOAD ${CC:-cc}" # tests compile envs, and ASan would slow the compiler
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
 LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest --capture=sys \
-    -m 'not no_sanitizer' "$@" tests/test_actions.py tests/ocean tests/training/test_native_rollouts.py
+    -m 'not no_sanitizer' "$@" tests/test_actions.py tests/ocean tests/training/test_native_*.py

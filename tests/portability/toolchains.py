@@ -131,7 +131,8 @@ def test_counters_lose_no_message(toolchain, bell, spin):
     assert toolchain.run("rally", bell, spin) == 2000
 
 
-def test_the_c_compiles_and_links_for_macos():
+def test_the_c_compiles_and_links_for_macos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # zig leaves an a.o where it runs
     built = [built_env(MACOS, "cartpole"), built_env(MACOS, "snake")]
     built += [built_program(MACOS, name) for name in ("learn", "rally")]
     for source in [*CSRC.glob("batch/*.c"), *CSRC.glob("draw/*.c")]:
