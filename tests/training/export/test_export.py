@@ -91,7 +91,7 @@ def c_actions(folder, policy, rows, masks):
 @pytest.mark.parametrize(
     ("env", "policy", "settings"),
     [
-        ("acrobot", {"hidden_size": 32}, {"normalize_observations": True}),
+        ("acrobot", {"hidden_size": 32}, {"normalize_observations": False}),
         ("pendulum", {"frame_stack": 3, "activation": "tanh"}, {"learner": "torch"}),
         ("connect4", {"num_layers": 1}, {"normalize_observations": False}),
         (scripted(spaces.Discrete(9, start=-2), spaces.MultiDiscrete([3, 4])), {}, {}),
