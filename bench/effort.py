@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import puffer
 
-FIRST_SEED = 1001  # tuning keeps below this
+FIRST_SEED = 1001  # the shipped settings were chosen on other seeds
 Value = TypeVar("Value")
 
 
