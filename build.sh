@@ -35,7 +35,7 @@ find_python() {
 make_venv() {
     local base
     base=$(find_python)
-    "$base" -P src/puffer/ocean/recipe.py || exit 2 # says what to install if it cannot compile
+    "$base" -P src/puffer/ocean/compile.py || exit 2 # says what to install if it cannot compile
     say "making .venv"
     "$base" -m venv --clear .venv || {
         rm -rf .venv
@@ -73,7 +73,7 @@ run_checks() {
     ruff check
     ruff format --check
     lint-imports
-    find csrc ocean tests/portability -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+    find csrc ocean tests/native tests/portability -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
     wait "$type_check"
     say "tests"
     if [[ $(uname) != Linux ]]; then # the sanitizers are loaded in a way that only Linux has
@@ -115,7 +115,7 @@ if command -v flock >/dev/null; then flock 9; fi
 touch build/began
 
 if has pip; then
-    "$python" -P src/puffer/ocean/recipe.py || exit 2
+    "$python" -P src/puffer/ocean/compile.py || exit 2
 else
     make_venv
 fi

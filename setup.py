@@ -14,35 +14,52 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError
 
-# The package cannot be imported before it is built, so the recipe is loaded as a lone file.
-recipe = runpy.run_path("src/puffer/ocean/recipe.py")
+# The package cannot be imported before it is built, so this module is loaded as a lone file.
+compiling = runpy.run_path("src/puffer/ocean/compile.py")
 
-# python.org's Python would ask for both architectures, and the recipe builds for this one alone.
+# python.org's Python would ask for both architectures, and compile.py builds for this one alone.
 if sys.platform == "darwin":
     os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 # module: (C compiled once, C compiled for each instruction set). Any other .pyx needs neither.
 C_SOURCES = {
-    "puffer._actions": ([], ["csrc/batch/actions.c"]),
-    "puffer.ocean._picture": (["csrc/draw/raster.c"], []),
-    "puffer.ocean._driver": (["csrc/sync/pool.c"], []),
-    "puffer.training._native": (
-        ["csrc/sync/pool.c"]
-        + [f"csrc/learn/{name}.c" for name in ("memory", "rollout", "advantage", "update")],
-        ["csrc/learn/kernels.c"],
+    "puffer.compiler.runtime._machine": (
+        ["csrc/os/pool.c"]
+        + [f"csrc/compiled/{name}.c" for name in ("driver", "heap", "interning")],
+        [],
     ),
-    "puffer.vector._sync": (["csrc/sync/counter.c", "csrc/sync/lifeline.c"], []),
+    "puffer.core._actions": ([], ["csrc/batch/actions.c"]),
+    "puffer.ocean._picture": (["csrc/draw/raster.c"], []),
+    "puffer.ocean._driver": (["csrc/os/pool.c"], []),
+    "puffer.native._binding": (
+        ["csrc/os/pool.c"]
+        + [f"csrc/nn/{name}.c" for name in ("mlp", "normalizer", "optimizer")]
+        + [
+            f"csrc/rl/{name}.c"
+            for name in ("actor_critic", "collect", "gae", "ppo", "rollout_buffer")
+        ],
+        ["csrc/nn/kernels.c", "csrc/rl/observations.c", "csrc/rl/ppo_kernel.c"],
+    ),
+    "puffer.util._lifeline": (["csrc/os/lifeline.c"], []),
+    "puffer.vector.workers._sync": (["csrc/os/counter.c"], []),
 }
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*.h"))
+# No other extension includes the headers in these folders.
+OWNERS = {
+    "nn": "puffer.native._binding",
+    "rl": "puffer.native._binding",
+    "compiled": "puffer.compiler.runtime._machine",
+}
 
 
 def extension(pyx):
     name = ".".join(pyx.relative_to("src").with_suffix("").parts)
     once, per_isa = C_SOURCES.get(name, ([], []))
+    headers = [header for header in HEADERS if OWNERS.get(Path(header).parts[1], name) == name]
     return Extension(
         name,
         [str(pyx), *once],
-        depends=HEADERS + per_isa,
+        depends=headers + per_isa,
         include_dirs=["csrc", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=[
@@ -51,7 +68,7 @@ def extension(pyx):
             "-g0",
             "-Wall",
             "-pthread",
-            *recipe["user_flags"](),
+            *compiling["user_flags"](),
         ],
         extra_link_args=["-pthread"],
     )
@@ -61,10 +78,10 @@ class BuildNative(build_ext):
     def run(self):
         self.parallel = os.cpu_count()
         try:
-            recipe["compiler"]()
+            compiling["compiler"]()
             super().run()
             self.build_envs()
-        except recipe["BuildError"] as error:
+        except compiling["BuildError"] as error:
             raise CompileError(str(error)) from None
 
     def build_extension(self, ext):
@@ -72,7 +89,9 @@ class BuildNative(build_ext):
         ext.extra_objects = [
             str(built)
             for source in per_isa
-            for built in recipe["compile_kernels"](Path(source), Path(self.build_temp), self.force)
+            for built in compiling["compile_kernels"](
+                Path(source), Path(self.build_temp), self.force
+            )
         ]
         super().build_extension(ext)
 
@@ -82,10 +101,10 @@ class BuildNative(build_ext):
 
         def build(header):
             library = out / f"{header.stem}.so"
-            inputs = recipe["env_inputs"](header, Path("csrc"))
-            if self.force or self.editable_mode or recipe["is_stale"](library, inputs):
+            inputs = compiling["env_inputs"](header, Path("csrc"))
+            if self.force or self.editable_mode or compiling["is_stale"](library, inputs):
                 print(f"building env {header.stem}")
-                recipe["build_env"](header, library, Path("csrc"))
+                compiling["build_env"](header, library, Path("csrc"))
 
         folders = Path("ocean").glob(os.environ.get("PUFFER_BUILD_ENV") or "*")
         headers = [folder / f"{folder.name}.h" for folder in sorted(folders)]

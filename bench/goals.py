@@ -9,6 +9,7 @@ Scores come from deterministic play, on envs that training never saw.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,11 @@ import numpy as np
 import puffer
 from bench.two_ply import TwoPly
 from puffer import Policy
-from puffer.ocean.trial import random_actions
-from puffer.training.scoring.evaluation import SEED
-from puffer.training.settings.config_files import tuned
+from puffer.config.files import tuned
+from puffer.core.vec_env import engine_of
+from puffer.policy.actors import RandomActor
+from puffer.rollout.play import play
+from puffer.training.evaluation import SEED, policy_actor
 
 TICTACTOE = "pettingzoo.classic.tictactoe_v3:env"
 ROWS = 512
@@ -51,46 +54,37 @@ def reached(env: str, scores: Sequence[float]) -> bool:
     return all(found >= goal.needed for goal, found in zip(GOALS[env], scores, strict=True))
 
 
-def play(env: str, policy: Policy | None, seed: int) -> Play:
+def first_episodes(env: str, policy: Policy | None, seed: int) -> Play:
     """Play with a policy, or without one at random among the legal moves."""
     envs = puffer.make(env, ROWS // puffer.make(env).agents_per_env, threads=1, copy=False)
-    observations, _ = envs.reset(seed=SEED + seed)
-    rng = np.random.default_rng(0)
-    result = Play(np.zeros(ROWS), np.zeros_like(observations), np.zeros(ROWS), np.zeros(ROWS))
+    engine, batch = engine_of(envs), engine_of(envs).batch
+    engine.async_reset(engine.seeds(SEED + seed))
+    actor = policy_actor(policy, engine, deterministic=True) if policy else RandomActor(0)
+    result = Play(np.zeros(ROWS), np.zeros_like(batch.observations), np.zeros(ROWS), np.zeros(ROWS))
     playing = np.ones(ROWS, bool)
-    state = policy and policy.initial_state(ROWS)
-    while playing.any():
-        if policy is None:
-            actions = random_actions(envs._batch, rng, illegal_share=0)
-        else:
-            actions = policy.act(
-                observations,
-                action_masks=envs.action_masks,
-                state=state,
-                starts=envs.terminals | envs.truncations,
-                deterministic=True,
-            )
-        observations, rewards, terminals, truncations, _ = envs.step(actions)
-        ended = (terminals | truncations) & playing
-        result.prizes[playing] += rewards[playing] == 1
-        result.last_rewards[ended] = rewards[ended]
-        result.last_observations[ended] = envs.final_observations[ended]
-        result.returns[ended] = envs.episode_returns[ended]
-        playing &= ~envs.env_resets.repeat(envs.agents_per_env)
+    for _ in islice(play(engine, [actor], np.zeros(ROWS, int)), 1, None):
+        ended = (batch.terminals | batch.truncations) & playing
+        result.prizes[playing] += batch.rewards[playing] == 1
+        result.last_rewards[ended] = batch.rewards[ended]
+        result.last_observations[ended] = batch.final_observations[ended]
+        result.returns[ended] = batch.episode_returns[ended]
+        playing &= ~batch.env_resets.repeat(batch.spec.agents)
+        if not playing.any():
+            break
     return result
 
 
 def _mean(of: Callable[[Play], np.ndarray]) -> Measure:
-    return lambda env, policy, seed: float(of(play(env, policy, seed)).mean())
+    return lambda env, policy, seed: float(of(first_episodes(env, policy, seed)).mean())
 
 
 @cache
 def _random_prizes(env: str) -> float:
-    return float(play(env, None, 0).prizes.mean())
+    return float(first_episodes(env, None, 0).prizes.mean())
 
 
 def _prizes_over_random(env: str, policy: Policy, seed: int) -> float:
-    return float(play(env, policy, seed).prizes.mean()) / _random_prizes(env)
+    return float(first_episodes(env, policy, seed).prizes.mean()) / _random_prizes(env)
 
 
 def _in_gymnasium(name: str) -> Goal:

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 import puffer
-from puffer.training.torch_learner.gpu import Graphed, GraphWarning
+from puffer.core.vec_env import engine_of
+from puffer.rollout.torch.gpu import CudaGraph, GraphWarning
 
 WARM_UP_UPDATES = 4  # until every graph has been captured
 MLP = {"hidden_size": 64, "activation": "relu", "separate_value": False}
@@ -24,14 +25,14 @@ def env_speed(name: str, num_envs: int, calls: int = 50) -> float:
             for action in actions:
                 envs.step(action)
 
-        play = Graphed("the envs' steps", steps, device)
+        play = CudaGraph("the envs' steps", steps, device)
         for _ in range(WARM_UP_UPDATES):
             play()
-        envs._raise_if_bad_action()  # it waits for the GPU
+        engine_of(envs).synchronize()  # it waits for the GPU
         began = time.perf_counter()
         for _ in range(calls):
             play()
-        envs._raise_if_bad_action()
+        engine_of(envs).synchronize()
         return calls * actions.numel() / (time.perf_counter() - began)
 
 

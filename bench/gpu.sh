@@ -15,6 +15,6 @@ fail() { echo "error: $1" >&2; exit 2; }
 "$python" setup.py --quiet build_ext --inplace
 "$python" -m puffer doctor
 status=0 # the timings are worth having even if a test fails
-"$python" -m pytest -q -m gpu tests/ocean/test_cuda.py tests/training/torch_learner/test_gpu.py || status=1
+"$python" -m pytest -q -m gpu tests/ocean/test_cuda.py tests/algorithms/ppo/test_torch_gpu.py || status=1
 "$python" bench/gpu.py || status=1
 exit $status

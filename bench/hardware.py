@@ -7,9 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from puffer import machine
-from puffer._actions import best_isa
-from puffer.ocean import recipe
+from puffer.core._actions import best_isa
+from puffer.ocean.compile import ISA_FLAGS, compiler_version, is_clang
+from puffer.util import machine
 
 
 def instruction_set() -> str:
@@ -18,10 +18,10 @@ def instruction_set() -> str:
 
 
 def describe() -> str:
-    baseline = "SSE2" if "avx2" in recipe.ISA_FLAGS else "NEON"
+    baseline = "SSE2" if "avx2" in ISA_FLAGS else "NEON"
     isa = {"avx512": "AVX-512", "avx2": "AVX2", "baseline": baseline}[instruction_set()]
-    version = re.search(rb"\d+\.\d+", recipe.compiler_version())
-    compiler = f"{'clang' if recipe.is_clang() else 'gcc'} {version[0].decode() if version else ''}"
+    version = re.search(rb"\d+\.\d+", compiler_version())
+    compiler = f"{'clang' if is_clang() else 'gcc'} {version[0].decode() if version else ''}"
     return (
         f"{machine.usable_cores()} cores of {_processor()} with {isa}; {platform.system()}, "
         f"{compiler}, Python {platform.python_version()}"

@@ -3,7 +3,8 @@
 import numpy as np
 
 import puffer
-from puffer.ocean.trial import random_actions
+from puffer.core.random_actions import random_actions
+from puffer.core.vec_env import engine_of
 from puffer.vector.measure import Timer, timer
 
 
@@ -16,7 +17,7 @@ def ocean_timer(name: str, rows: int, threads: int = 1, copy: bool = False) -> T
     masked = envs.action_masks is not None
     start, actions = envs.snapshot(), []
     for _ in range(512 if masked else 64 if rows <= 4096 else 8):
-        drawn = random_actions(envs._batch, rng, illegal_share=0)
+        drawn = random_actions(engine_of(envs).batch.spec, envs.num_agents, rng, envs.action_masks)
         actions.append(drawn.astype(np.int64) if drawn.dtype.kind == "i" else drawn)
         step(actions[-1])
 

@@ -23,8 +23,8 @@ def times(seconds: Sequence[float]) -> str:
     return f"{median} ({extremes(seconds)})" if len(seconds) > 1 else median
 
 
-def reliable(reached: Sequence[bool]) -> bool:
-    return sum(reached) / len(reached) >= RELIABLE
+def reliable(reached: Sequence[bool], share: float = RELIABLE) -> bool:
+    return sum(reached) / len(reached) >= share
 
 
 def seeds_reaching(reached: Sequence[bool]) -> str:

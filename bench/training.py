@@ -5,13 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 import puffer
-from puffer.training.settings.config import Config, TrainConfig
+from puffer.config.ppo import PpoConfig
+from puffer.config.settings import Config
 from puffer.vector.measure import Timer
 
 
 def untuned(policy: dict[str, Any], **settings: Any) -> dict[str, Any]:
     """Arguments of `train` with defaults for all the rest, so that an env's tuning has no say."""
-    defaults = asdict(TrainConfig(device="cpu"))
+    defaults = asdict(PpoConfig(device="cpu"))
     del defaults["seed"], defaults["eval_episodes"]
     return defaults | {"policy": Config().as_layer()["policy"] | policy} | settings
 

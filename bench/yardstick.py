@@ -3,8 +3,8 @@
 import gymnasium
 
 from bench.hardware import instruction_set
+from puffer.checks.peers import gymnasium_vector
 from puffer.vector.measure import Timer, timer
-from puffer.vector.peers import gymnasium_vector
 
 _SHARES = {"avx512": 1, "avx2": 0.5, "baseline": 0.25}  # as their vectors' widths
 

@@ -14,12 +14,15 @@ import numpy as np
 from PIL import Image
 
 import puffer
+from puffer.config.files import tuned
+from puffer.core.random_actions import random_actions
+from puffer.core.vec_env import engine_of
 from puffer.ocean import catalog
 from puffer.ocean.definition import Definition
-from puffer.ocean.trial import random_actions
-from puffer.training.settings import config_files
+from puffer.policy.actors import RandomActor
+from puffer.training.evaluation import policy_actor
 from puffer.viewing import video
-from puffer.viewing.stage import Stage, policy_player, random_player
+from puffer.viewing.viewer import Viewer
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """\
@@ -57,10 +60,9 @@ def random_return(name: str) -> float:
     envs.reset(seed=0)
     rng, playing, returns = np.random.default_rng(0), np.ones(envs.num_agents, bool), []
     while playing.any():
-        actions = random_actions(envs._batch, rng, illegal_share=0)
-        if actions.dtype.kind == "f":  # random_actions oversteps the bounds
-            space = envs.single_action_space
-            actions = rng.uniform(space.low, space.high, actions.shape)
+        actions = random_actions(
+            engine_of(envs).batch.spec, envs.num_agents, rng, envs.action_masks
+        )
         envs.step(actions)
         returns.extend(envs.episode_returns[(envs.terminals | envs.truncations) & playing])
         playing &= ~envs.env_resets.repeat(envs.agents_per_env)
@@ -73,8 +75,8 @@ def section(name: str) -> str:
     shape = " x ".join(map(str, observed.shape))
     actions = f"{acted.shape[0]} continuous" if acted.shape else f"{acted.n} choices"
     masked = "" if envs.action_masks is None else ", with masks"
-    target = config_files.tuned(name).info.target_return
-    keys = [entry.split("=")[0] for entry in Stage(envs, 0).keys.split()]
+    target = tuned(name).info.target_return
+    keys = [entry.split("=")[0] for entry in Viewer(engine_of(envs), 0).keys.split()]
     facts = {
         "Observation": (f"{shape} {observed.dtype}", remark(name, "OBS_SHAPE")),
         "Action": (actions + masked, remark(name, "ACTIONS|CONTINUOUS")),
@@ -102,21 +104,19 @@ def section(name: str) -> str:
     )
 
 
-def performance(name: str, runs: Path):
-    """A stage, and a player for it."""
-    stage = Stage(puffer.make(name, env_kwargs=SMALLER.get(name)), seed=1)
+def performance(name: str, runs: Path, steps: int) -> Viewer:
+    """A viewer of the env being played, some steps in."""
+    engine = engine_of(puffer.make(name, env_kwargs=SMALLER.get(name)))
+    viewer = Viewer(engine, seed=1)
     if name in SHOWN_AT_RANDOM:
-        return stage, random_player(stage.envs, 1)
-    if not (runs / name).exists():
-        puffer.train(name, out=runs / name, eval_episodes=0)
-    return stage, policy_player(puffer.load(runs / name), stage.envs)
-
-
-def frames_from(stage: Stage, player, step: int):
-    for _ in range(step):
-        stage.envs.step(player())
-    stage.frame = stage.envs.render()
-    return stage.frames(player)
+        viewer.start([RandomActor(1)])
+    else:
+        if not (runs / name).exists():
+            puffer.train(name, out=runs / name, eval_episodes=0)
+        viewer.start([policy_actor(puffer.load(runs / name), engine, deterministic=True)])
+    for _ in range(steps):
+        viewer.step()
+    return viewer
 
 
 def shrunk(frame: np.ndarray, side: int) -> Image.Image:
@@ -126,7 +126,7 @@ def shrunk(frame: np.ndarray, side: int) -> Image.Image:
 
 
 def save_still(name: str, runs: Path) -> None:
-    frame = next(frames_from(*performance(name, runs), MOMENTS.get(name, 60)))
+    frame = next(performance(name, runs, MOMENTS.get(name, 60)).frames())
     image = shrunk(frame, 256).quantize(128, Image.Quantize.FASTOCTREE)
     image.save(DOCS / "images" / f"{name}.png", optimize=True)
 
@@ -135,9 +135,9 @@ def save_animation(runs: Path) -> None:
     count = int(ANIMATION_FPS * ANIMATION_SECONDS)
     strips = np.empty((count, TILE, TILE * len(ANIMATED), 3), np.uint8)
     for tiles, name in zip(np.split(strips, len(ANIMATED), axis=2), ANIMATED, strict=True):
-        stage, player = performance(name, runs)
-        frames = frames_from(stage, player, MOMENTS.get(name, 0))
-        stride = max(1, round(stage.fps / ANIMATION_FPS))
+        viewer = performance(name, runs, MOMENTS.get(name, 0))
+        frames = viewer.frames()
+        stride = max(1, round(viewer.fps / ANIMATION_FPS))
         for tile, frame in zip(tiles, islice(frames, 0, None, stride), strict=False):
             small = np.asarray(shrunk(frame, TILE))
             tile[:] = frame[0, 0]

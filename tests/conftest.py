@@ -1,6 +1,7 @@
 import os
 import signal
 
+import pytest
 from hypothesis import settings
 
 pytest_plugins = ["backends"]
@@ -14,3 +15,26 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Tests run on every core at once, so an idle thread of torch or NumPy must sleep and not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(monkeypatch, tmp_path_factory):
+    """Whether training compiles an env depends on what is cached, so no test may find another's."""
+    monkeypatch.setenv("PUFFER_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def _sanitized_programs(monkeypatch, request):
+    if "SANITIZER_FLAGS" in os.environ and "compile" in request.path.parent.name:
+        monkeypatch.setenv("CFLAGS", os.environ["SANITIZER_FLAGS"])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="also run the tests marked so")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--exhaustive"):
+        for item in items:
+            if item.get_closest_marker("exhaustive"):
+                item.add_marker(pytest.mark.skip(reason="needs --exhaustive"))

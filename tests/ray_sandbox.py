@@ -38,6 +38,13 @@ def _failure(*command):
 
 
 @functools.cache
+def without_namespaces(reason: str) -> None:
+    """Skip a test that may run only in a network namespace, unless this machine must have them."""
+    import pytest
+
+    (pytest.fail if os.environ.get("PUFFER_NEEDS_NAMESPACES") else pytest.skip)(reason)
+
+
 def why_unavailable(two_nodes=False):
     """Why Ray cannot be started safely on this machine, or None if it can."""
     if reason := _failure("ip", "link", "set", "lo", "up"):

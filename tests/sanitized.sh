@@ -17,5 +17,8 @@ if ${CC:-cc} --version | grep -q clang; then
 fi
 export CC="env -u LD_PRELOAD ${CC:-cc}" # tests compile envs, and ASan would slow the compiler
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
+export SANITIZER_FLAGS=$flags # for the C that the compiler generates
 LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest --capture=sys \
-    -m 'not no_sanitizer' "$@" tests/test_actions.py tests/ocean tests/training/test_native_*.py
+    -m 'not no_sanitizer' "$@" tests/core/test_actions.py tests/ocean tests/checks/test_conformance.py \
+    tests/native tests/rollout/native tests/algorithms/ppo/test_native_*.py \
+    tests/compiler tests/vector/compiled/test_{engine,fallback,snapshots}.py

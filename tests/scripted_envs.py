@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 from gymnasium.spaces import Box
 
-from puffer._actions import ActionWriter
-from puffer.base import VecEnv
-from puffer.batch import Batch, Spec, flat_action_space
+from puffer.core._actions import ActionWriter
+from puffer.core.batch import Batch, Spec, flat_action_space
+from puffer.core.engine import Engine
+from puffer.core.recipe import EnvRecipe, EnvSource
 
 FIELDS = ("observations", "final_observations", "rewards", "terminals", "truncations", "masks")
 
@@ -30,8 +31,10 @@ def random_script(steps, rows, features=3, choices=(2,), seed=0, live=1.0, ends=
     return script
 
 
-class Scripted(VecEnv):
-    def __init__(self, script, low=(), high=()):
+class Scripted(Engine):
+    """On the step numbered `lost_step`, row 1 loses its worker."""
+
+    def __init__(self, script, low=(), high=(), lost_step=None):
         _, rows, features = script.observations.shape
         spec = Spec(
             Box(0, 255, (features,), script.observations.dtype.type),
@@ -39,8 +42,13 @@ class Scripted(VecEnv):
             script.choices,
             has_action_masks=script.action_masks is not None,
         )
-        super().__init__("scripted", Batch(spec, rows), seed=0, copy=False)
-        self.script, self.sent, self._writer = script, [], ActionWriter(self._batch)
+        super().__init__(EnvRecipe(EnvSource("scripted")), Batch(spec, rows))
+        self.script, self.sent, self._writer = script, [], ActionWriter(self.batch)
+        self._lost_step = lost_step
+
+    def recv(self):
+        ready = super().recv()
+        return ready._replace(lost=np.array([1])) if len(self.sent) == self._lost_step else ready
 
     def _reset(self, seeds, options, mask):
         self.sent = []
@@ -48,13 +56,10 @@ class Scripted(VecEnv):
 
     def _advance(self, actions, hold):
         self._writer.write(actions)
-        self.sent.append(self.actions.copy())
+        self.sent.append(self.batch.actions.copy())
         return self._show()
 
     def _show(self):
-        for name in (*FIELDS, *["action_masks"] * (self.action_masks is not None)):
-            getattr(self, name)[:] = getattr(self.script, name)[len(self.sent)]
+        for name in (*FIELDS, *["action_masks"] * (self.batch.action_masks is not None)):
+            getattr(self.batch, name)[:] = getattr(self.script, name)[len(self.sent)]
         return []
-
-    def _close(self):
-        pass

@@ -11,11 +11,10 @@ import pytest
 import puffer
 from puffer import cli
 from puffer.cli import settings
-from puffer.ocean import recipe
-from puffer.training.running import session
-from puffer.training.settings import config_files
-from puffer.training.settings.config import FIELDS, Config
-from puffer.vector import factory
+from puffer.config.files import apply_file
+from puffer.config.settings import FIELDS, Config
+from puffer.ocean.compile import ISA_FLAGS
+from puffer.training import session
 from puffer.vector.ray import cluster
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,7 +69,6 @@ def follow(capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "my énvs")
     monkeypatch.setenv("PUFFER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(cluster, "connected", lambda _: pytest.fail("mark this block `not run`"))
-    monkeypatch.setattr(factory, "on_workers", lambda *_: None)  # the same results, sooner
     names = {"__name__": "reader"}
 
     def follow_page(page):
@@ -83,7 +81,7 @@ def follow(capfd, tmp_path, monkeypatch):
                 edit(block.text)
             elif block.language != "sh":
                 (file := tmp_path / f"settings.{block.language}").write_text(block.text)
-                config_files.apply_file(Config(), file, "cartpole")
+                apply_file(Config(), file, "cartpole")
             for words in block.commands():
                 assert cli.main(words) == 0, words
                 said.append(capfd.readouterr().out)
@@ -106,7 +104,7 @@ def test_the_tutorial_gives_an_env_that_passes_its_checks_and_is_learnt(follow):
     assert ": reached)" in first_run and ": reached)" in second_run
     assert re.search(r"eval runs/\S+ --env puck.h", second_run)
     assert "no problems found" in checked
-    assert re.search(rf"vectorised .*{[*recipe.ISA_FLAGS][-1]}", checked)
+    assert re.search(rf"vectorised .*{[*ISA_FLAGS][-1]}", checked)
     assert float(re.search(r"return (\S+)", evaluated)[1]) > 0.9
 
 

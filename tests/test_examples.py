@@ -30,12 +30,12 @@ def test_ppo_learns_to_outlast_random_play(run):
     assert run("sb3_ppo.py", 8000) > 60
 
 
-def test_dqn_trains_and_scores_within_cartpoles_range(run):
-    assert 8 <= run("sb3_dqn.py", 1600) <= 500
+def test_dqn_learns_to_outlast_random_play(run):
+    assert run("sb3_dqn.py", 16_000) > 60  # random play lasts 22 steps, and 8 seeds gave over 100
 
 
-def test_sac_trains_and_scores_within_pendulums_range(run):
-    assert -3255 <= run("sb3_sac.py", 240) < 0
+def test_sac_learns_to_swing_the_pendulum_up(run):
+    assert run("sb3_sac.py", 9600) > -600  # random play earns -1200, and a good policy -150
 
 
 def test_torchrl_collects_episodes_as_long_as_random_play_gives(run):

@@ -15,16 +15,17 @@ from importlib import import_module
 from pathlib import Path
 
 import gymnasium
-from runs import train
+from small_runs import train
 from toy_envs import Lives
 
 import puffer
 from puffer import cli
 
 ROOT = Path(__file__).resolve().parent.parent
-MODULES = ["puffer", "puffer.emulation", "puffer.ocean", "puffer.vector"]
+MODULES = ["puffer", "puffer.emulation", "puffer.ocean", "puffer.pytorch", "puffer.vector"]
 # Users build these themselves. Every other class comes from a function, and only that may build it.
 CONSTRUCTED = {"PufferEnv", "GymnasiumPufferEnv", "PettingZooPufferEnv"}
+CONSTRUCTED |= {"ClipAction", "EpisodeStats", "GymToGymnasium"}
 BASES = {"Serial": "VecEnv", "Multiprocessing": "VecEnv", "Match": "Evaluation"}
 BASES |= dict.fromkeys(["GymnasiumPufferEnv", "PettingZooPufferEnv"], "PufferEnv")
 BASES |= dict.fromkeys(["stacking Policy", "recurrent Policy"], "Policy")

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
+from learners import algorithm_for
 
 import puffer
-from puffer.training import choice
-from puffer.training.learning.learner import Rates
-from puffer.training.settings.config import Config
+from puffer.algorithms.ppo.common import Rates
+from puffer.config.settings import Config
 
 STILL = Rates(0.0, 0.2, 0.0)
 MOVING = Rates(0.01, 0.2, 0.01)
@@ -66,8 +66,7 @@ def configured(policy=None, **train):
 
 
 def learner_for(envs, policy=None, module=None, **train):
-    config = choice.settled(envs, configured(policy, **train), module)
-    return choice.learner(envs, config, module)
+    return algorithm_for(envs, configured(policy, **train), module)
 
 
 def advance(learner, updates=1, rates=MOVING):

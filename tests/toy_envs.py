@@ -156,3 +156,15 @@ class Flawed(Noise):
             case "exit":
                 os._exit(3)
         return observation, reward, terminated, truncated, info
+
+
+class OnlyIn(Noise):
+    """Noise that only the process `pid` can build."""
+
+    def __init__(self, pid):
+        assert pid == os.getpid()
+
+
+def too_fast():
+    """An env whose one field is beyond its bounds."""
+    return Scripted(gymnasium.spaces.Dict(speed=Box(0, 1, (1,))), [{"speed": [2.0]}])

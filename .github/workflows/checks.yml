@@ -26,7 +26,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      # Ubuntu refuses the namespaces in which the tests of Ray and W&B must run.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: ./build.sh ${{ matrix.option }}
+        env:
+          PUFFER_NEEDS_NAMESPACES: "1"
 
   toolchains:
     runs-on: ubuntu-24.04
@@ -58,7 +62,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      # Ubuntu refuses the namespaces in which the tests of Ray and W&B must run.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: tests/portability/run ${{ matrix.part }} -n logical
+        env:
+          PUFFER_NEEDS_NAMESPACES: "1"
 
   wheels:
     strategy:

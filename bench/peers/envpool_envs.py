@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from bench.peers.remote import Remote
-from puffer.machine import usable_cores
+from puffer.util.machine import usable_cores
 from puffer.vector.measure import Stepper, Timer
 
 # What Gymnasium's Atari envs give. By default it would also shrink, grey and stack them.

@@ -8,14 +8,14 @@ import gymnasium
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from bench.peers.remote import Remote
-from puffer.vector.creators import resolve
+from puffer.checks.peers import gymnasium_vector, plain_loop
+from puffer.vector.creators import locate
 from puffer.vector.measure import Stepper, Timer, compare, timer
-from puffer.vector.peers import gymnasium_vector, plain_loop
 
 
 def loop(env: str) -> Stepper:
     """A plain loop, with NumPy's or Python's integers: which are faster varies by version."""
-    made = resolve(env, 1)[1][0]()
+    made = locate(env).creators[0]()
     loops = [plain_loop(made)]
     if isinstance(made.action_space, gymnasium.spaces.Discrete):
         loops.append(plain_loop(made, int))
@@ -31,7 +31,7 @@ def two_loops(stack: ExitStack, env: str) -> Timer:
 
 def vector_timers(stack: ExitStack, env: str, num_envs: int, processes: bool) -> dict[str, Timer]:
     """Sync, and either Async or, without `processes`, the env's NumPy version if it has one."""
-    creators = resolve(env, num_envs)[1]
+    creators = list(locate(env).creators) * num_envs
     made: dict[str, Any] = {"Gymnasium Sync": SyncVectorEnv(creators, copy=False)}
     if processes:
         # Linux's default, which this process would not inherit, as it was spawned.

@@ -13,8 +13,9 @@ from bench.effort import Effort
 from bench.report.cells import at_least, quartiles, table, verdict
 from bench.report.page import Block
 from bench.synthetic import Synthetic
+from puffer.checks.peers import plain_loop
+from puffer.vector.creators import locate
 from puffer.vector.measure import Spread, compare, stepper, timer
-from puffer.vector.peers import plain_loop
 from puffer.vector.tune import as_arguments, layouts
 
 AUTO_CASES = [(1, 8), (1, 256), (100, 2), (100, 8), (10_000, 8)]  # (microseconds a step, envs)
@@ -61,7 +62,7 @@ def flattening(effort: Effort) -> list[str]:
 
 def auto(microseconds: int, num_envs: int, effort: Effort) -> list[str]:
     make = partial(puffer.make, partial(Synthetic, microseconds / 1e6), num_envs, copy=False)
-    others = {as_arguments(layout): layout for layout in layouts(Synthetic, num_envs)}
+    others = {as_arguments(layout): layout for layout in layouts(locate(Synthetic), num_envs)}
     with ExitStack() as stack:
         timers = {
             name: timer(stepper(stack.enter_context(make(**layout))))

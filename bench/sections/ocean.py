@@ -11,7 +11,7 @@ from bench.report.cells import ABSENT, at_least, lead, quartiles, short, table
 from bench.report.chart import Chart
 from bench.report.page import Block
 from bench.yardstick import on_this_cpu, yardstick
-from puffer.training.settings.config_files import tuned
+from puffer.config.files import tuned
 from puffer.vector.measure import Spread, Timer, compare
 
 ROWS = 1024

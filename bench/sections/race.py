@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
+import puffer
 from bench import goals
 from bench.effort import FIRST_SEED, Effort
 from bench.peers.install import present
@@ -12,18 +14,19 @@ from bench.report.cells import ABSENT, extremes, lead, number, table, verdict
 from bench.report.chart import Chart
 from bench.report.page import Block
 from bench.scoring import reliable, seeds_reaching, time_range, times
-from puffer.ocean import catalog
-from puffer.training.settings.config_files import tuned
+from puffer.config.files import tuned
 
-OURS, WRAPPED = "Puffer, on Ocean's env", "Puffer, on Gymnasium's env"
+OURS = "Puffer, on Ocean's env"
+COMPILED, WRAPPED = (f"Puffer, on Gymnasium's env{how}" for how in (", compiled", " in Python"))
 JAX, SB3 = "PPO in JAX", "Stable-Baselines3"
 TARGETS = {"cartpole": 50, "pendulum": 60}  # times as fast as Stable-Baselines3
+COMPILED_TARGET = 25
 
 Learn = Callable[[int], tuple[float, float]]  # from a seed to the seconds and the score
 
 
-def ours(name: str, env: str, effort: Effort, seed: int) -> tuple[float, float]:
-    run, seconds = effort.train(env, seed, config=catalog.settings(name))
+def ours(name: str, env: str, effort: Effort, seed: int, **settings: Any) -> tuple[float, float]:
+    run, seconds = effort.train(env, seed, **settings)
     return seconds, goals.score(name, run.policy, seed)[0]
 
 
@@ -34,7 +37,10 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
     effort.warm_up(name)
     with ExitStack() as stack:
         if name == "cartpole":
-            entrants[WRAPPED] = partial(ours, name, env, effort)
+            puffer.make(env, compile=True).close()  # as `puffer compile` does
+            effort.warm_up(env)
+            entrants[COMPILED] = partial(ours, name, env, effort)
+            entrants[WRAPPED] = partial(ours, name, env, effort, compile=False)
             jax = in_own_venv(stack, "jax", "gymnax", "optax")
             entrants[JAX] = jax and partial(jax.call, "bench.peers.jax_ppo:learn")
             if jax:
@@ -49,9 +55,9 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
         for turn in range(len(effort.seeds(5))):
             for key, found in results.items():
                 # The quick ones can afford two seeds for each of the others'.
-                each = 2 if key in (OURS, JAX) else 1
+                each = 2 if key in (OURS, COMPILED, JAX) else 1
                 found += [entrants[key](FIRST_SEED + turn * each + i) for i in range(each)]
-    our_time = time_range([seconds for seconds, _ in results[OURS]]).median
+    medians = {key: time_range([one for one, _ in own]).median for key, own in results.items()}
     we_score = reliable([score >= needed for _, score in results[OURS]])
     for key in entrants:
         title = f"{env}, to {needed:g}" if key == OURS else ""
@@ -61,10 +67,14 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
         seconds, scores = zip(*results[key], strict=True)
         chart.add(env, key, time_range(seconds))
         row = [title, key + notes.get(key, ""), extremes(scores, "{:.1f}".format)]
-        row += [seeds_reaching([score >= needed for score in scores]), times(seconds)]
+        reached = [score >= needed for score in scores]
+        row += [seeds_reaching(reached), times(seconds)]
         if key in (JAX, SB3):
-            ratio = time_range(seconds).median / our_time
-            row.append(lead(ratio))
+            row.append(lead(ratio := medians[key] / medians[OURS]))
+        if key == COMPILED and SB3 in results:
+            ratio = medians[SB3] / medians[key]
+            is_met = ratio >= COMPILED_TARGET and reliable(reached, share=0.9)
+            row += [f"{lead(ratio)} over {SB3}", verdict(f"{COMPILED_TARGET}", is_met)]
         if key == SB3:
             row.append(verdict(f"{TARGETS[name]}", we_score and ratio >= TARGETS[name]))
         yield row

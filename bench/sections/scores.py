@@ -4,7 +4,7 @@ from bench.effort import Effort
 from bench.peers.install import require
 from bench.report.page import Block
 from bench.scoring import time_to_score
-from puffer.training.settings.config_files import tuned
+from puffer.config.files import tuned
 
 ALLOWED = {  # seconds
     "acrobot": None,

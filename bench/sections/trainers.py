@@ -12,15 +12,15 @@ from bench.report.cells import ABSENT, at_least, lead, number, quartiles, short,
 from bench.report.chart import Chart
 from bench.report.page import Block
 from bench.training import one_pass, training_timer
-from puffer.training.settings.config_files import tuned
+from puffer.config.files import tuned
 from puffer.vector.measure import compare
 
 NATIVE, TORCH, JAX, SB3 = "Puffer", "Puffer, torch learner", "PPO in JAX", "Stable-Baselines3"
 SB3_DEFAULTS = f"{SB3}, its defaults"
-COMPILED, PYTHON, HOPPER = "CartPole, compiled", "CartPole-v1 in Python", "Hopper-v5"
+PORTED, PYTHON, HOPPER = "CartPole, in C or JAX", "CartPole-v1 in Python", "Hopper-v5"
 
 
-def compiled_env(effort: Effort, chart: Chart) -> Iterator[list[str]]:
+def ported_env(effort: Effort, chart: Chart) -> Iterator[list[str]]:
     work = one_pass()
     timers = {NATIVE: training_timer("cartpole", **one_pass(learner="native"))}
     with ExitStack() as stack:
@@ -33,9 +33,9 @@ def compiled_env(effort: Effort, chart: Chart) -> Iterator[list[str]]:
             timers[TORCH] = training_timer("cartpole", **one_pass(learner="torch"))
         found = compare(timers, effort.seconds(3), turn=0.1)
     for name in timers:
-        chart.add(COMPILED, name, found.rate(name))
+        chart.add(PORTED, name, found.rate(name))
     speeds = {name: quartiles(found.rate(name), short) for name in timers}
-    yield [COMPILED, NATIVE, speeds[NATIVE]]
+    yield [PORTED, NATIVE, speeds[NATIVE]]
     yield ["", TORCH, speeds.get(TORCH, ABSENT)]
     if not jax:
         yield ["", JAX, ABSENT]
@@ -82,7 +82,7 @@ def python_env(
 
 def measure(effort: Effort) -> Block:
     chart = Chart("Training steps a second")
-    rows = [*compiled_env(effort, chart)]
+    rows = [*ported_env(effort, chart)]
     rows += python_env(PYTHON, "CartPole-v1", one_pass(), effort, chart)
     if present("mujoco", "imageio"):
         rows += python_env(HOPPER, HOPPER, hopper(), effort, chart)

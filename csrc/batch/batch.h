@@ -1,4 +1,4 @@
-// The batch as C sees it. src/puffer/batch.py lays the arrays out and documents them.
+// The batch as C sees it. src/puffer/core/batch.py lays the arrays out and documents them.
 #pragma once
 
 // Users can write any byte to these arrays, so flags are bytes and not `bool`.

@@ -1,4 +1,4 @@
-// Run-time choice among the builds of one source. Flags are in src/puffer/ocean/recipe.py.
+// Run-time choice among the builds of one source. Flags are in src/puffer/ocean/compile.py.
 #pragma once
 
 enum { PF_BASELINE, PF_AVX2, PF_AVX512 }; // baseline is SSE2 on x86-64 and NEON on Arm

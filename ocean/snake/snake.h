@@ -8,6 +8,7 @@
 
 #define VIEW 11
 #define BORDER (VIEW / 2) // walls are this thick, so that a view never leaves the grid
+#define SPAN 128
 #define STRIDE (params->width + 2 * BORDER)
 #define CELLS (STRIDE * (params->height + 2 * BORDER))
 
@@ -57,12 +58,25 @@ ENV_FN int neighbour(const Params *params, int cell, int direction) {
     return cell + offsets[direction];
 }
 
+// The first empty cell from `cell` on, round the grid. It passes over SPAN full cells at a time, in
+// a loop that vectorises.
+ENV_FN int next_empty(const uint8_t *cells, const Params *params, int cell) {
+    while (cells[cell] != EMPTY) {
+        int end = cell + SPAN < CELLS ? cell + SPAN : CELLS;
+        uint8_t found = 0;
+        for (int i = cell; i < end; i++) found |= cells[i] == EMPTY;
+        if (!found) cell = end < CELLS ? end : 0;
+        while (found && cells[cell] != EMPTY) cell++;
+    }
+    return cell;
+}
+
 // Fills a random empty cell and returns it. There must be one.
 ENV_FN int place(State *arena, const Params *params, uint8_t thing, Rng *rng) {
     uint8_t *cells = grid(arena, params);
     int cell = pf_below(rng, CELLS);
     for (int tries = 0; tries < 32 && cells[cell] != EMPTY; tries++) cell = pf_below(rng, CELLS);
-    while (cells[cell] != EMPTY) cell = cell + 1 < CELLS ? cell + 1 : 0; // a crowded arena
+    cell = next_empty(cells, params, cell); // in a crowded arena
     cells[cell] = thing;
     arena->empty--;
     return cell;

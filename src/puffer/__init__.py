@@ -1,33 +1,40 @@
 """Puffer: a vectorized environment engine and PPO trainer for reinforcement learning.
 
-The public names are those in `__all__`, here and in `puffer.ocean`, `puffer.vector` and
-`puffer.emulation`. Every other module is private.
+The public names are those in `__all__`, here and in `puffer.ocean`, `puffer.vector`,
+`puffer.emulation` and `puffer.pytorch`. Every other module is private.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from puffer.adapters import registry as _registry
-from puffer.errors import EnvError, UsageError
+from puffer.errors import CompileError, EnvError, UsageError
 
 if TYPE_CHECKING:
     from puffer import emulation, ocean, vector
     from puffer.adapters.gymnasium_vector import to_gymnasium
     from puffer.adapters.optional import to_pettingzoo, to_sb3
-    from puffer.base import VecEnv
+    from puffer.core.vec_env import VecEnv
+    from puffer.emulation.clip_action import ClipAction
+    from puffer.emulation.episode_stats import EpisodeStats
+    from puffer.emulation.old_gym import GymToGymnasium
     from puffer.emulation.puffer_env import PufferEnv
-    from puffer.training.learning.loop import Progress
-    from puffer.training.policies.policy import Policy
-    from puffer.training.running.api import train
-    from puffer.training.running.result import Run
-    from puffer.training.scoring.evaluation import evaluate, load
-    from puffer.training.scoring.results import Evaluation, Match
+    from puffer.policy.policy import Policy
+    from puffer.runs.progress import Progress
+    from puffer.training.api import train
+    from puffer.training.evaluation import evaluate, load
+    from puffer.training.result import Run
+    from puffer.training.scores import Evaluation, Match
     from puffer.vector import make
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClipAction",
+    "CompileError",
     "EnvError",
+    "EpisodeStats",
     "Evaluation",
+    "GymToGymnasium",
     "Match",
     "Policy",
     "Progress",
@@ -49,16 +56,19 @@ __all__ = [
 
 # Loaded on first use, so that `puffer --help` does not wait for NumPy and Gymnasium.
 _HOMES = {
-    "Policy": "training.policies.policy",
-    "Progress": "training.learning.loop",
-    "Run": "training.running.result",
-    "Evaluation": "training.scoring.results",
-    "Match": "training.scoring.results",
-    "evaluate": "training.scoring.evaluation",
-    "load": "training.scoring.evaluation",
-    "train": "training.running.api",
+    "Policy": "policy.policy",
+    "Progress": "runs.progress",
+    "Run": "training.result",
+    "Evaluation": "training.scores",
+    "Match": "training.scores",
+    "evaluate": "training.evaluation",
+    "load": "training.evaluation",
+    "train": "training.api",
     "PufferEnv": "emulation.puffer_env",
-    "VecEnv": "base",
+    "ClipAction": "emulation.clip_action",
+    "EpisodeStats": "emulation.episode_stats",
+    "GymToGymnasium": "emulation.old_gym",
+    "VecEnv": "core.vec_env",
     "make": "vector",
     "to_gymnasium": "adapters.gymnasium_vector",
     "to_pettingzoo": "adapters.optional",

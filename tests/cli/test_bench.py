@@ -22,9 +22,10 @@ def test_a_gymnasium_env_is_timed_beside_its_peers_and_its_twin(capfd):
         "Puffer Serial",
         "Puffer Multiprocessing, 2 workers",
         "Ocean twin cartpole, 1,024 envs",
+        "Puffer compiled, 256 envs",
     ]
     with eval(best, {"puffer": puffer}) as envs:
-        assert (envs.name, envs.num_envs) == ("CartPole-v1", 2)
+        assert (envs.name, envs.num_envs, envs.compiled) == ("CartPole-v1", 256, True)
 
 
 def test_an_ocean_env_is_timed_with_and_without_copies(capfd):
@@ -54,4 +55,4 @@ def test_the_table_ends_with_a_line_to_paste(capfd):
 
 @pytest.mark.parametrize("flag", ["--num-envs=0", "--backend=nope", "--seconds=0", "--threads=2"])
 def test_a_bad_flag_is_a_user_mistake(flag):
-    assert main(["bench", "FrozenLake-v1", flag]) == 2
+    assert main(["bench", "FrozenLake-v1", "--backend=serial", flag]) == 2

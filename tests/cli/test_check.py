@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -40,6 +41,23 @@ def test_each_flaw_is_named(capfd, flaw, status, checks, words):
     assert words in report["findings"][0]["message"]
 
 
+def test_an_env_that_calls_sys_exit_does_not_end_the_check(capfd):
+    status, report = check(capfd, "fragile_envs:Fragile", "--env.how", "sys.exit")
+    assert (status, [finding["check"] for finding in report["findings"]]) == (1, ["runs"])
+    assert "code 4" in report["findings"][0]["message"]
+
+
+def test_an_env_that_raises_only_in_a_worker_is_still_checked_here(capfd):
+    status, report = check(capfd, "toy_envs:OnlyIn", "--env.pid", str(os.getpid()))
+    assert (status, [finding["check"] for finding in report["findings"]]) == (1, ["parallel"])
+    assert report["steps"] == 100
+
+
+def test_a_finding_names_the_field_of_a_nested_observation(capfd):
+    _, report = check(capfd, "toy_envs:too_fast")
+    assert 'observation["speed"]' in report["findings"][0]["message"]
+
+
 def test_the_plain_report_ends_with_a_verdict(capsys):
     assert main(["check", "cartpole", "--env.max-steps", "5"]) == 0
     lines = capsys.readouterr().out.splitlines()
@@ -47,7 +65,13 @@ def test_the_plain_report_ends_with_a_verdict(capsys):
 
 
 @pytest.mark.parametrize(
-    "words", [["cartpol"], ["cartpole", "--env.gravty", "1"], ["cartpole", "--train.seed", "1"]]
+    "words",
+    [
+        ["cartpol"],
+        ["cartpole", "--env.gravty", "1"],
+        ["cartpole", "--train.seed", "1"],
+        ["CartPole-v1", "--env.gravty", "1"],
+    ],
 )
 def test_a_users_mistake_is_not_a_finding(capsys, words):
     assert main(["check", *words]) == 2

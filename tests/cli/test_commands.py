@@ -1,6 +1,7 @@
 """`train`, `eval` and `list` as a user meets them."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -55,6 +56,7 @@ def test_flags_override_the_file_which_overrides_the_tuned_settings(cli, tmp_pat
         ("train cartpole --train.learning-rat 1", "did you mean --train.learning-rate?"),
         ("train cartpole --train.hidden-size 8", "did you mean --policy.hidden-size?"),
         ("train cartpole --learning-rate 1", "did you mean --train.learning-rate?"),
+        ("train cartpole --train.vf-clip-coef 1", "train ENV --help"),
         ("train cartpole --lr 1", "did you mean --train.learning-rate?"),
         ("train cartpole --train.n-epochs 1", "did you mean --train.update-epochs?"),
         ("train envs/maze.py:Maze", "as in envs.maze:NAME"),
@@ -69,6 +71,9 @@ def test_flags_override_the_file_which_overrides_the_tuned_settings(cli, tmp_pat
         ("train cartpole --vec.num-envs 1e12", "bytes of memory"),
         ("train cartpole --config missing.toml", "missing.toml"),
         ("train CartPole-v1 --env.gravty 3 --vec.backend serial", "no parameter 'gravty'"),
+        ("train CartPole-v1 --env.gravty 3 --vec.num-workers 1", "no parameter 'gravty'"),
+        pytest.param("train CartPole-v1 --env.size " + "9" * 5000, "too many digits", id="digits"),
+        ("train cartpole --info.gymnasium-id \udcff", "not valid UTF-8"),
         ("play CartPole-v1 --env.gravty 3", "no parameter 'gravty'"),
         ("play cartpole --train.gamma 1", "only --env.KEY"),
         ("train cartpole --drop pole", "is an Ocean env"),
@@ -82,6 +87,42 @@ def test_a_mistake_gets_one_line_and_status_2_and_leaves_no_run(cli, tmp_path, w
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_header_that_does_not_compile_is_a_mistake(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PUFFER_CACHE", str(tmp_path))
+    (tmp_path / "prose.h").write_text("This is not C.")
+    status, _, err = cli("train", "prose.h")
+    assert status == 2
+    assert err.startswith("error: the C compiler failed") and "prose.h:1" in err
+
+
+@pytest.mark.parametrize("error", ["ValueError", "TypeError"])
+def test_a_bug_gives_its_traceback_and_status_1(tmp_path, error):
+    script = (
+        "import runpy, puffer.ocean.catalog\n"
+        f"def planted(name): raise {error}('a bug')\n"
+        "puffer.ocean.catalog.summary = planted\n"
+        "runpy.run_module('puffer', run_name='__main__')"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script, "list"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert result.stderr.startswith("Traceback")
+    assert result.stderr.endswith(f"in planted\n{error}: a bug\n")
+
+
+def test_output_survives_a_terminal_that_has_only_ascii(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "puffer", "new", "café"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith(r"Wrote caf\xe9.h")
 
 
 def test_a_failed_run_exits_1(cli):
@@ -126,14 +167,35 @@ def test_every_command_has_help(cli, command):
 
 @pytest.mark.parametrize(
     ("words", "unwanted"),
-    [(["--help"], "numpy"), (["list"], "numpy"), (["train", "cartpole", *QUICK], "torch")],
+    [
+        (["--help"], {"numpy", "tomli"}),
+        (["list"], {"numpy", "charset_normalizer"}),
+        (["train", "cartpole", *QUICK], {"torch", "charset_normalizer", "yaml"}),
+    ],
 )
 def test_a_command_does_not_import_what_it_does_not_need(tmp_path, words, unwanted):
     script = (
         f"import sys, puffer.cli; assert puffer.cli.main({words}) == 0;"
-        f"assert {unwanted!r} not in sys.modules"
+        f"assert not {unwanted} & set(sys.modules)"
     )
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"CC": '"cc'}, "cannot read $CC"),
+        ({"CFLAGS": '"-O1'}, "cannot read $CFLAGS"),
+        ({"CC": "no-such-compiler"}, "was not found"),
+        ({"RANK": "first", "WORLD_SIZE": "1", "MASTER_ADDR": "localhost"}, "$RANK must be"),
+    ],
+)
+def test_a_mistake_in_the_environment_gets_status_2(cli, monkeypatch, variables, message):
+    cli("new", "maze")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    status, _, err = cli("train", "maze.h")
+    assert (status, message in err) == (2, True)

@@ -3,8 +3,8 @@ import sys
 
 import torch
 
-from puffer import machine
 from puffer.cli import main
+from puffer.util import machine
 
 
 def test_doctor_reports_the_machine(capfd):

@@ -1,7 +1,6 @@
 """`train --seeds`, and `plot`."""
 
 import json
-import multiprocessing
 import shutil
 import signal
 import threading
@@ -12,11 +11,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from runs import SMALL_FLAGS, assert_same_tensors, log, opened, start, train, wait_until
+from small_runs import SMALL_FLAGS, assert_same_tensors, log, opened, start, train, wait_until
 
 from puffer.cli import summaries
-from puffer.training.reporting import plot
-from puffer.training.support.intervals import interval
+from puffer.reporting import plot
+from puffer.reporting.intervals import interval
+from puffer.util.spawn import spawn
 
 
 def test_seeds_are_the_runs_that_each_seed_gives_alone(cli):
@@ -48,6 +48,21 @@ def test_a_mistake_under_seeds_is_reported_once_and_leaves_no_run(cli, tmp_path)
     assert (status, err.count("\n"), list(tmp_path.glob("runs/*"))) == (2, 1, [])
 
 
+def test_a_bug_under_seeds_comes_with_its_traceback_and_a_crash_names_the_seed(cli, tmp_path):
+    (tmp_path / "buggy.py").write_text("""
+import gymnasium, puffer.training.seeds
+def make():
+    puffer.training.seeds.replace = lambda run, policy: {}["planted"]
+    return gymnasium.make("CartPole-v1")
+""")
+    words = ["--seeds=1", "--vec.backend=serial", *SMALL_FLAGS, "--train.total-timesteps=64"]
+    process = start("train", "buggy:make", *words, cwd=tmp_path)
+    err = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and "buggy.py" in err and "planted" in err
+    status, _, err = cli("train", "fragile_envs:Fragile", *words)
+    assert status == 1 and "trained seed 0 was killed by SIGKILL" in err
+
+
 def test_a_signal_saves_the_seeds_in_progress_and_starts_no_more(tmp_path):
     words = ["cartpole", "--seeds=500", "--out=all", "--train.total-timesteps=1e12", *SMALL_FLAGS]
     process = start("train", *words, "--train.checkpoint-interval=0", cwd=tmp_path)
@@ -67,14 +82,17 @@ def test_a_second_ctrl_c_ends_a_seed_whose_env_is_stuck(cli, tmp_path, monkeypat
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             time.sleep(0.5)
 
-    monkeypatch.setattr("puffer.training.running.callbacks._ECHO_SECONDS", -1)
+    def noted_spawn(*arguments, **options):
+        children.append(spawn(*arguments, **options))
+        return children[-1]
+
+    children = []
+    monkeypatch.setattr("puffer.util.jobs.spawn", noted_spawn)
+    monkeypatch.setattr("puffer.training.callbacks._ECHO_SECONDS", -1)
     threading.Thread(target=press_twice, daemon=True).start()
     stuck = ["fragile_envs:Fragile", "--env.how=hang", "--vec.backend=serial"]
     assert cli("train", *stuck, "--seeds=1", "--out=all")[0] == 130
-    left = multiprocessing.active_children()  # Python would wait for these as it exits
-    for child in left:
-        child.kill()
-    assert not left
+    assert [child.exit_code() for child in children] == [-signal.SIGKILL]
 
 
 @pytest.mark.parametrize(

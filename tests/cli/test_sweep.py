@@ -56,7 +56,8 @@ def make(mood="fine"):
     assert status == 0 and "7 trials" in out and "--config moods/best.toml" in out
     endings = {row["env.mood"]: f"{row['state']} {row['error']}" for row in rows("moods")}
     assert endings["fine"] == "complete " and "a bad mood" in endings["raise"]
-    assert endings["crash"] == "fail the trial's process ended with code 7"
+    assert "Traceback" in endings["raise"]
+    assert endings["crash"] == "fail the trial's process exited with code 7"
     assert os.path.exists("db") and not os.path.exists("moods/study.db")
 
 
@@ -65,7 +66,7 @@ def make(mood="fine"):
     [
         (["cartpol"], "did you mean cartpole"),
         (["cartpole", "--trials", "0"], "--trials must be"),
-        (["CartPole-v1", "--objective", "time"], "--info.target-return"),
+        (["CartPole-v0", "--objective", "time"], "--info.target-return"),
         (["cartpole", "--train.eval-episodes", "0"], "cannot be 0"),
         (["cartpole", "--gpus", "1"], "--address"),
         (["cartpole", "--storage", "nonsense"], "cannot open"),

@@ -3,6 +3,7 @@
 import gc
 import importlib.util
 import json
+import logging
 import os
 import runpy
 import signal
@@ -10,6 +11,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -17,16 +19,19 @@ import numpy as np
 import pytest
 import ray_sandbox
 from fragile_envs import Fragile, all_end, fragile, interrupt_a_step, stat
+from learners import weights_of
 
 import puffer
 from puffer.cli import main
-from puffer.vector import crew
-from puffer.vector.ray import cluster
+from puffer.config.settings import Config
+from puffer.core.vec_env import engine_of
+from puffer.sweep import pools
+from puffer.sweep.trial import Job, Outcome
+from puffer.vector.ray import cluster, transport
+from puffer.vector.workers import pool
 
 ray_sandbox.require_inside()
 import ray  # noqa: E402
-
-from puffer.vector.ray import remote  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:restarting worker")
 make = partial(puffer.make, backend="ray", num_workers=1)
@@ -55,7 +60,7 @@ def history(envs):
             if step % 40 == 39:
                 infos = envs.reset(mask=some)[1]
             else:
-                infos = envs._step(actions, some if step % 7 == 6 else None)[4]
+                infos = engine_of(envs).step(actions, some if step % 7 == 6 else None)
             seen += [repr(infos), results(envs)]
     return seen
 
@@ -139,12 +144,12 @@ class TestConnected:
         with monkeypatch.context() as patch:
             patch.setenv("RAY_USE_TLS", "1")  # Ray has read it already
             envs = make("CartPole-v1", 6, batch_size=2)
-        assert envs._crew.workers[0].process.link is None
+        assert engine_of(envs).pool.workers[0].transport.tcp is None
         assert list(batches(envs)) == expected
 
     def test_a_slow_actor_holds_up_no_first_ready_batch_and_hides_no_crash(self, monkeypatch):
-        monkeypatch.setattr(crew, "CLOSING", 0.3)
-        monkeypatch.setattr(remote, "LATENESS", 0.0)
+        monkeypatch.setattr(pool, "CLOSING", 0.3)
+        monkeypatch.setattr(transport, "LATENESS", 0.0)
         creators = [partial(Fragile, 0, "hang"), partial(Fragile, 1, "abort")]
         with make(creators, num_workers=None, batch_size=1, first_ready=True) as envs:
             pids, seen = envs.get_attr("pid"), []
@@ -158,7 +163,7 @@ class TestConnected:
 
     def test_actors_outlive_errors_and_interrupts_and_close_each_env(self, tmp_path):
         envs = make(fragile(3, how="raise", log=tmp_path))
-        assert envs._crew.workers[0].process.link
+        assert engine_of(envs).pool.workers[0].transport.tcp
         envs.reset()
         with pytest.raises((puffer.EnvError, AttributeError), match="typo"):
             envs.get_attr("typo")
@@ -203,7 +208,8 @@ class TestConnected:
             while stat(pid)[0] != "Z" or len(os.listdir(f"/proc/{pid}/task")) > 1:
                 time.sleep(0.01)
             assert envs.get_attr("reward") == [2.0, 2.0]
-            observations, _, _, truncations, _ = envs._step([0, 0], np.array([True, False]))
+            engine_of(envs).step([0, 0], np.array([True, False]))
+            observations, truncations = envs.observations.copy(), envs.truncations.copy()
             assert truncations.tolist() == [False, True] and (observations[0] == good[0]).all()
             assert envs.step([0, 0])[3].tolist() == [True, False]
             assert np.array_equal(envs.final_observations[0], good[0])
@@ -217,10 +223,23 @@ class TestConnected:
             make("CartPole-v1", address="local")
         taken = ray.util.placement_group([{"CPU": 2}])
         assert taken.wait(60)
-        monkeypatch.setattr(remote, "PLACING", 0.3)
+        monkeypatch.setattr(transport, "PLACING", 0.3)
         with pytest.raises(puffer.EnvError, match="found no node with 1 CPU free"):
             make("CartPole-v1", resources={"CPU": 1})
         ray.util.remove_placement_group(taken)
+
+    def test_a_worker_has_the_scripts_arguments_and_logs_to_its_handlers(self, caplog):
+        def creator():
+            logging.getLogger("plant").info("%s", sys.argv)
+            return Fragile()
+
+        caplog.set_level(logging.INFO, "plant")
+        make(creator).close()
+        assert str(sys.argv) in caplog.messages
+
+    def test_far_more_workers_than_cpus_are_refused(self):
+        with pytest.raises(ValueError, match="5,000 workers are too many for the Ray cluster"):
+            make(Fragile, 5000, num_workers=5000)
 
     def test_a_module_that_a_node_lacks_is_named(self, tmp_path, monkeypatch):
         path = tmp_path / "only_here.py"
@@ -238,7 +257,10 @@ class TestConnected:
         command = [sys.executable, "-m", "puffer", *flags, *on_ray, "--out", tmp_path / "ray"]
         run = json.loads(subprocess.check_output(command))
         assert main([*flags, "serial", "--out", str(tmp_path / "serial")]) == 0
-        ours, expected = puffer.load(run["run"])._weights, puffer.load(tmp_path / "serial")._weights
+        ours, expected = (
+            weights_of(puffer.load(run["run"])),
+            weights_of(puffer.load(tmp_path / "serial")),
+        )
         assert all(np.array_equal(ours[name], expected[name]) for name in expected)
 
     def test_a_sweep_runs_its_trials_on_the_cluster(self, address, tmp_path, capfd):
@@ -250,6 +272,27 @@ class TestConnected:
         summary = json.loads(capfd.readouterr().out)
         assert (summary["trials"], summary["failed"]) == (3, 0)
         assert summary["finalists"][0]["eval_return"] > 9
+
+    def test_a_trial_with_no_room_or_whose_actor_is_lost_fails_alone(self, address, monkeypatch):
+        brief = {"total_timesteps": 2000, "eval_episodes": 2, "threads": 1}
+        job = Job("cartpole", Config().updated({"train": brief}))
+        taken = ray.util.placement_group([{"CPU": 2}])
+        assert taken.wait(60)
+        with pools.on_ray(address, {"CPU": 1}, 1, 1) as trials:
+
+            def outcome(job):
+                [(_, result)] = trials.run([(None, job)])
+                return Outcome.of(result)
+
+            with monkeypatch.context() as patch:
+                patch.setattr(pools, "PLACING", 0.3)
+                assert "found no node with 1 CPU free" in outcome(job).error
+            ray.util.remove_placement_group(taken)
+            assert outcome(replace(job, env="cartpol")).is_mistake
+            [pid] = [actor["Pid"] for actor in live_actors()]
+            os.kill(pid, signal.SIGKILL)
+            assert "lost its Ray actor" in outcome(job).error
+            assert outcome(job).score > 0
 
     def test_rllib_learns_on_an_ocean_env(self, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["rllib_ppo.py", "3000"])

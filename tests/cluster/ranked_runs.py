@@ -2,17 +2,22 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
+from learners import weights_of
 from scripted_envs import Scripted, random_script
+from toy_envs import Counter
 
 import puffer
 from puffer.cli import main
-from puffer.training.learning.ranks import Ranks
-from puffer.training.torch_learner.distribution import Distribution
+from puffer.core.vec_env import engine_of
+from puffer.policy.policy import model_of
+from puffer.policy.torch.distribution import DistributionFamily
+from puffer.util.ranks import Ranks
 
 # One minibatch holds the whole rollout, so that the order of shuffling cannot matter.
 SETTINGS = {"learner": "torch", "horizon": 16, "minibatch_size": 4096, "update_epochs": 2}
@@ -25,10 +30,10 @@ def scripted(live):
     for name, array in vars(script).items():
         if isinstance(array, np.ndarray):
             setattr(script, name, array[:, Ranks.current().own(range(8))])
-    return Scripted(script)
+    return puffer.VecEnv(Scripted(script), seed=0, copy=False)
 
 
-def joined_noise(self, noise, generator, real=Distribution.fill_noise):
+def joined_noise(self, noise, generator, real=DistributionFamily.fill_noise):
     """This rank's rows of the noise that a lone process would have."""
     ranks = Ranks.current()
     joined = noise.repeat(1, ranks.size, 1)
@@ -49,7 +54,7 @@ def comparable_runs():
     results = {}
     for name, case in cases.items():
         (env, settings), seen = case(), []
-        with mock.patch.object(Distribution, "fill_noise", joined_noise):
+        with mock.patch.object(DistributionFamily, "fill_noise", joined_noise):
             callbacks = [seen.append, lambda progress: progress.updates == 3]
             run = puffer.train(env, **SETTINGS, **settings, callbacks=callbacks)
         last = seen[-1]
@@ -59,8 +64,18 @@ def comparable_runs():
 
 
 def _arrays(policy):
-    arrays = {**policy._weights, **vars(policy._normalizer)}
+    arrays = {**weights_of(policy), **model_of(policy).normalizer.tensors()}
     return {name: np.ravel(array).tolist() for name, array in arrays.items()}
+
+
+class LateMasks(Counter):
+    def __init__(self, after):
+        super().__init__()
+        self.left = after
+
+    def step(self, action):
+        self.left -= 1
+        return *super().step(action)[:4], {"action_mask": [0, 1]} if self.left < 0 else {}
 
 
 def one_rank(folder):
@@ -70,12 +85,15 @@ def one_rank(folder):
     settings = SETTINGS | {"minibatch_size": 16, "total_timesteps": 10**6}
     run = puffer.train(envs, **settings, callbacks=lambda now: ranks.rank == 1 and now.updates == 2)
     results["stopped by one"] = {"steps": run.steps, **_arrays(run.policy)}
-    results["first actions"] = np.ravel(envs.sent[:4]).tolist()
+    results["first actions"] = np.ravel(engine_of(envs).sent[:4]).tolist()
+
+    late = partial(LateMasks, after=20 if ranks.rank == 1 else 10**6)
+    run = puffer.train(late, **SETTINGS, num_envs=2, backend="serial", total_timesteps=160)
+    results["late masks"] = [run.steps, model_of(run.policy).spaces.has_action_masks]
 
     flags = ["train", "cartpole", "--json", "--train.eval-episodes", "20"]
     results["statuses"] = [
         main([*flags, "--out", str(folder / "run"), "--train.total-timesteps", "60k"]),
-        torch.distributed.barrier(),
         main([*flags, "--resume", str(folder / "run"), "--train.total-timesteps", "90k"]),
         main([*flags, "--vec.num-envs", "3"]),
         main([*flags, "--learner", "native"]),

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from puffer.training.storage import checkpoint, metrics
+from puffer.runs import checkpoint, metrics
 
 SCRIPT = Path(__file__).with_name("ranked_runs.py")
 
@@ -39,6 +39,7 @@ def test_two_ranks_train_as_one_process_would_on_the_joined_batch(tmp_path):
     assert first.pop("first actions") != second.pop("first actions")  # each has its own noise
     assert first == second  # to the last bit, with uneven minibatches and a stop by one rank
     assert first["stopped by one"]["steps"] < 2 * 16 * 8
+    assert first["late masks"] == [160, True]  # though only one rank's envs gave any
     for name, expected in runpy.run_path(str(SCRIPT))["comparable_runs"]().items():
         for key, values in expected.items():
             np.testing.assert_allclose(
@@ -46,7 +47,7 @@ def test_two_ranks_train_as_one_process_would_on_the_joined_batch(tmp_path):
             )
 
     # The command: one rank writes and prints, a resumed run goes on, and mistakes are refused.
-    assert first["statuses"] == [0, None, 0, 2, 2, 2]
+    assert first["statuses"] == [0, 0, 2, 2, 2]
     for message in ("2 ranks cannot share", "does not cover several ranks", "without torchrun"):
         assert message in done.err
     started, resumed = map(json.loads, done.out.splitlines())

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.no_sanitizer
 @pytest.mark.parametrize("name", ["one_node", "two_nodes"])
 def test_on_ray(name, pytestconfig):
     if reason := ray_sandbox.why_unavailable(two_nodes=name == "two_nodes"):
-        pytest.skip(reason)
+        ray_sandbox.without_namespaces(reason)
     tests = Path(__file__).with_name(f"on_{name}.py")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
     done = ray_sandbox.run(

@@ -11,6 +11,7 @@ from hypothesis import given
 from toy_envs import Scripted
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 
 def acting(space, **kwargs):
@@ -22,13 +23,13 @@ def test_any_nested_action_reaches_the_env_exactly(space):
     actions = samples(space, 3)
     with puffer.make(acting(space), 3, backend="serial") as envs:
         envs.reset()
-        rows = envs._structure.flat_actions(
+        rows = engine_of(envs).structure.flat_actions(
             concatenate(space, actions, create_empty_array(space, 3)), 3
         )
         envs.step(rows)
         envs.action_space.seed(0)
         sampled = envs.action_space.sample()
-        indices = sampled.reshape(3, -1)[:, : len(envs._batch.spec.choices)]
+        indices = sampled.reshape(3, -1)[:, : len(engine_of(envs).batch.spec.choices)]
         indices[:] = np.round(indices)
         envs.step(sampled)
         for (first, second), action in zip(envs.get_attr("actions"), actions, strict=True):
@@ -123,7 +124,7 @@ def test_an_action_space_that_cannot_be_a_row_is_refused(space, message):
 
 def test_flattening_an_envs_own_actions_never_broadcasts():
     space = spaces.Dict(a=spaces.Box(0, 1, (2,)), b=spaces.Discrete(2))
-    structure = puffer.make(acting(space), backend="serial")._structure
+    structure = engine_of(puffer.make(acting(space), backend="serial")).structure
     with pytest.raises(ValueError, match=r'action\["a"\] must have shape \(3, 2\)'):
         structure.flat_actions({"a": [0, 1], "b": [0, 0, 0]}, 3)
     with pytest.raises(ValueError, match="with the keys"):

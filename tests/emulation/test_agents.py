@@ -9,6 +9,7 @@ from pettingzoo.utils import parallel_to_aec
 from toy_envs import Lives
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 
 def play(envs, steps):
@@ -148,7 +149,7 @@ def test_images_of_different_sizes_are_padded_along_each_axis(make):
     rows, _ = envs.reset()
     assert rows.tolist() == [[[1, 2], [0, 0]], [[3, 0], [4, 0]]]
     assert rows in envs.observation_space and envs.action_masks is None
-    assert envs._structure.own_observation(rows[1], 1).tolist() == [[3], [4]]
+    assert engine_of(envs).structure.own_observation(rows[1], 1).tolist() == [[3], [4]]
 
 
 def test_agents_with_unrelated_spaces_share_a_row_and_get_only_their_own_actions(make):

@@ -13,6 +13,7 @@ from hypothesis import given
 from toy_envs import Orders, Scripted
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 VECTOR = spaces.Box(-1, 1, (4,), np.float32)
 BYTES = spaces.Box(0, 255, (2,), np.uint8)
@@ -39,8 +40,8 @@ def check_views(space, views, row, value):
 def check_round_trip(envs, space, values):
     rows = np.stack([envs.reset()[0][0]] + [envs.step([0])[0][0] for _ in values[1:]])
     assert all(np.asarray(row) in envs.single_observation_space for row in rows)
-    structure = cloudpickle.loads(cloudpickle.dumps(envs._structure))
-    assert structure == envs._structure
+    structure = cloudpickle.loads(cloudpickle.dumps(engine_of(envs).structure))
+    assert structure == engine_of(envs).structure
     for row, value in enumerate(values):
         check_views(space, envs.unflatten(rows), row, value)
         check_views(space, envs.unflatten(torch.from_numpy(rows)), row, value)
@@ -89,7 +90,7 @@ def test_strings_and_branches_cross_every_backend(make):
 def test_a_string_keeps_its_zero_characters():
     space = spaces.Text(3, charset="a\0")
     with puffer.make(partial(Scripted, space, ["a\0\0"]), backend="serial") as envs:
-        assert envs._structure.own_observations(envs.reset()[0]) == ("a\0\0",)
+        assert engine_of(envs).structure.own_observations(envs.reset()[0]) == ("a\0\0",)
 
 
 @serial_only
@@ -211,7 +212,7 @@ def test_a_custom_space_of_strings_is_encoded_unasked(make):
     ]
     creators = [partial(Scripted, space, script[start:]) for start in (0, 1)]
     envs = make(creators)
-    assert envs._structure.own_observations(envs.reset()[0])["mission"] == (
+    assert engine_of(envs).structure.own_observations(envs.reset()[0])["mission"] == (
         "fetch the red key",
         "go left",
     )
@@ -220,7 +221,9 @@ def test_a_custom_space_of_strings_is_encoded_unasked(make):
         envs.step([0, 0])
     roomy = make(creators, encoders={"mission": 130})
     roomy.reset()
-    assert roomy._structure.own_observations(roomy.step([0, 0])[0])["mission"][1] == "!" * 65
+    assert (
+        engine_of(roomy).structure.own_observations(roomy.step([0, 0])[0])["mission"][1] == "!" * 65
+    )
 
 
 @pytest.mark.parametrize("unbounded", [spaces.Sequence(BYTES), spaces.Graph(BYTES, None), Space()])
@@ -270,3 +273,13 @@ def test_a_bad_drop_or_encoder_is_refused(arguments, message):
 def test_envs_whose_spaces_differ_are_refused(make, other):
     with pytest.raises((ValueError, puffer.EnvError), match="differ"):
         make([Scripted, partial(Scripted, **other)])
+
+
+def test_envs_share_a_batch_if_their_bounds_differ_only_by_rounding():
+    def env(high, shape=(2,)):
+        return lambda: Scripted(spaces.Box(0, high, shape), [np.zeros(shape, np.float32)])
+
+    assert puffer.make([env(1), env(1 + 2e-7)], backend="serial").num_envs == 2
+    for other in (env(2), env(1, (1, 2))):
+        with pytest.raises(ValueError, match="spaces differ"):
+            puffer.make([env(1), other], backend="serial")

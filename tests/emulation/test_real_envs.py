@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 from generated_spaces import assert_same
 
+from puffer.core.vec_env import engine_of
+
 gymnasium.register_envs(ale_py)
 SEEDS = [11, 12]
 pytestmark = pytest.mark.filterwarnings("ignore:.*(latest versioned|old environment creation)")
 
 
 def assert_observes(envs, rows, row, want):
-    got = envs._structure.own_observation(rows[row], row % envs.agents_per_env)
+    got = engine_of(envs).structure.own_observation(rows[row], row % envs.agents_per_env)
     np.testing.assert_equal(got, want)
 
 

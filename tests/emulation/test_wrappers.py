@@ -80,3 +80,41 @@ def test_the_wrong_kind_of_env_is_refused():
         PettingZooPufferEnv(Counter())
     with pytest.raises(ValueError, match="exactly one"):
         GymnasiumPufferEnv()
+
+
+def test_a_pettingzoo_wrappers_spaces_are_those_of_a_batch_and_also_give_each_agents():
+    env = PettingZooPufferEnv(Lives({"a": [(0, 5)], "b": [(0, 5)]}))
+    assert env.action_space == spaces.MultiDiscrete([3, 3])
+    assert env.observation_space.shape == (2, 2)
+    assert env.action_space("b") == spaces.Discrete(3)
+    assert env.reset()[0]["a"] in env.observation_space("a")
+    with pytest.raises(ValueError, match="no agent 'c'"):
+        env.action_space("c")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64])
+def test_a_row_viewed_as_obs_dtype_has_the_spaces_nesting(dtype):
+    pair = spaces.Tuple([spaces.Box(0, 9, (3,), dtype), spaces.Discrete(9)])
+    space = spaces.Dict(a=spaces.Box(0, 9, (1, 2), dtype), b=pair, c=spaces.Box(0, 9, (), dtype))
+    env = GymnasiumPufferEnv(Scripted(space, [{"a": [[1, 2]], "b": ([3, 4, 5], 6), "c": 7}]))
+    ((record,),) = env.reset()[0].view(env.obs_dtype)
+    parts = record["a"], record["b"]["f0"], record["b"]["f1"], record["c"]
+    assert [part.tolist() for part in parts] == [[[1, 2]], [3, 4, 5], 6, 7]
+
+
+def test_episode_stats_gives_totals_at_the_end_and_masks_all_along():
+    info = {"coins": np.uint8(200), "team": {"hits": True}, "name": "x", "action_mask": [1, 0]}
+    env = puffer.EpisodeStats(gymnasium.wrappers.TimeLimit(Scripted(reward=2, info=info), 2))
+    totals = {"coins": 400, "team/hits": 2, "episode_return": 4, "episode_length": 2}
+    for _ in range(2):
+        env.reset()
+        assert env.step(0)[4] == {"action_mask": [1, 0]}
+        assert env.step(0)[4] == totals | {"action_mask": [1, 0]}
+
+
+def test_clip_action_takes_any_action_and_passes_on_one_within_bounds():
+    env = Scripted(action_space=spaces.Box(-1, 1, (2,)))
+    envs = puffer.make(lambda: puffer.ClipAction(env), backend="serial")
+    envs.reset()
+    envs.step([[-7, 0.5]])
+    assert env.actions[0].tolist() == [-1, 0.5]

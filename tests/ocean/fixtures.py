@@ -7,8 +7,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from puffer.ocean import catalog, recipe
-from puffer.ocean.conformance import Subject
+from puffer.checks.conformance import Subject
+from puffer.ocean import catalog
+from puffer.ocean.compile import build_env
 from puffer.ocean.definition import Definition
 from puffer.ocean.env import OceanEnv
 
@@ -34,7 +35,7 @@ def library(name):
     if catalog.find(name):
         return catalog.library(name)
     built = scratch() / f"{name}.so"
-    recipe.build_env(header(name), built, catalog.CSRC, ["-Werror"])
+    build_env(header(name), built, catalog.CSRC, ["-Werror"])
     return built
 
 

@@ -13,17 +13,18 @@ from pathlib import Path
 import torch
 from ocean import fixtures
 
-from puffer.machine import usable_memory
-from puffer.ocean import catalog, recipe
+from puffer.ocean import catalog
+from puffer.ocean.compile import build_env
 from puffer.ocean.cuda import gpu
 from puffer.ocean.cuda.env import CudaEnv
+from puffer.util.machine import usable_memory
 
 
 @functools.cache
 def _host_library(header):
     built = Path(tempfile.mkdtemp(dir=fixtures.scratch()), "kernels.so")
     source = str(fixtures.FOLDER / "stand_in.c")
-    recipe.build_env(header, built, catalog.CSRC, ["-O1", "-Werror"], ["baseline"], source)
+    build_env(header, built, catalog.CSRC, ["-O1", "-Werror"], ["baseline"], source)
     return ctypes.PyDLL(str(built))  # it keeps the GIL, as the thread index is a global
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 PI = np.pi
 # name: (Gymnasium's id, the largest magnitude of each field of a state to try, tolerance).
@@ -24,7 +25,7 @@ each_twin = pytest.mark.parametrize("name", TWINS)
 def states_of(envs, name):
     """A writable view of one tile's states, a row an env."""
     fields = len(TWINS[name][1])
-    return envs._state.view(np.float32)[: fields * LANES].reshape(fields, LANES).T
+    return engine_of(envs).state.view(np.float32)[: fields * LANES].reshape(fields, LANES).T
 
 
 def step_both(name, envs, twin, rng, tolerance):

@@ -7,7 +7,7 @@ from ocean import fixtures
 
 import puffer
 from puffer.ocean import catalog
-from puffer.ocean.trial import play
+from puffer.ocean.lockstep import play
 
 
 def started(name, num_envs=1, **settings):

@@ -9,9 +9,10 @@ from ocean import fixtures, stand_in
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import puffer
+from puffer.core.vec_env import engine_of
 from puffer.ocean import catalog, cuda
 from puffer.ocean.cuda.env import MAX_UNCHECKED_STEPS
-from puffer.ocean.trial import compare
+from puffer.ocean.lockstep import compare
 
 pytestmark = pytest.mark.no_sanitizer
 on_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
@@ -101,14 +102,14 @@ def test_a_bad_action_is_refused_before_any_env_steps(make, name, actions, error
     assert torch.equal(envs.step(zeros(envs))[0], twin.step(zeros(twin))[0])
 
 
-@pytest.mark.parametrize("reader", ["_raise_if_bad_action", "reset", "snapshot"])
+@pytest.mark.parametrize("reader", ["synchronize", "reset", "snapshot"])
 def test_without_copies_a_bad_action_holds_the_envs_until_it_is_reported(make, reader):
     envs = make("counter")
     envs.step([0, 7])
     observations, rewards, *_ = envs.step([1, 1])
     assert observations[:, 1].tolist() == rewards.tolist() == [0, 0]
     with pytest.raises(ValueError, match="was 7"):
-        getattr(envs, reader)()
+        getattr(engine_of(envs) if reader == "synchronize" else envs, reader)()
     assert envs.step([1, 1])[0][:, 1].tolist() == [1, 1]
 
 
@@ -178,10 +179,10 @@ def test_a_step_without_copies_reads_nothing_and_makes_no_tensor():
 def test_nothing_is_read_during_a_capture():
     envs = stand_in.make("counter", 2, copy=True)
     envs.reset()
-    envs._kernels.capturing = True
+    engine_of(envs)._kernels.capturing = True
     envs.step([0, 7])
     with pytest.raises(ValueError, match="was 7"):
-        envs._raise_if_bad_action()
+        engine_of(envs).synchronize()
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=on_gpu) for n in ("cartpole", "snake")])

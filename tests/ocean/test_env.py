@@ -9,11 +9,11 @@ import pytest
 from ocean import fixtures
 
 import puffer
-from puffer._actions import best_isa
-from puffer.machine import ISAS
+from puffer.core._actions import best_isa
 from puffer.ocean import catalog
 from puffer.ocean.definition import Definition
-from puffer.ocean.trial import compare, play
+from puffer.ocean.lockstep import compare, play
+from puffer.util.machine import ISAS
 
 each_env = pytest.mark.parametrize("name", catalog.names())
 

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 from ocean import fixtures
 
-from puffer.ocean import catalog, recipe
+from puffer.ocean import catalog
+from puffer.ocean.compile import ENV_FLAGS, compiler
 
 
 @pytest.fixture(scope="module")
 def probe():
     built = fixtures.scratch() / "probe.so"
-    flags = [*recipe.ENV_FLAGS, "-fvisibility=default", f"-I{catalog.CSRC / 'env'}", "-shared"]
+    flags = [*ENV_FLAGS, "-fvisibility=default", f"-I{catalog.CSRC / 'env'}", "-shared"]
     source = fixtures.FOLDER / "probe.c"
-    subprocess.run([*recipe.compiler(), *flags, source, "-o", built], check=True)
+    subprocess.run([*compiler(), *flags, source, "-o", built], check=True)
     return ctypes.CDLL(str(built))
 
 

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from ocean import fixtures
 
-from puffer.ocean import catalog, recipe
+from puffer.ocean import catalog
+from puffer.ocean.compile import BuildError
 from puffer.ocean.cuda import nvrtc
 from puffer.ocean.cuda.__main__ import main
 
@@ -58,7 +59,7 @@ def test_the_command_reports_a_mistake_briefly(capsys, arguments, message):
 def test_c_that_is_not_also_cpp_is_reported_at_its_line(tmp_path):
     header = tmp_path / "keyword.h"
     header.write_text("int new;\n" + fixtures.header("counter").read_text())
-    with pytest.raises(recipe.BuildError, match=r"keyword\.h\(1\)"):
+    with pytest.raises(BuildError, match=r"keyword\.h\(1\)"):
         nvrtc.compile_env(header)
 
 

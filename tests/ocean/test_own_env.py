@@ -12,7 +12,7 @@ from ocean import fixtures, stand_in
 
 import puffer
 from puffer.cli import main
-from puffer.ocean import cache, recipe
+from puffer.ocean import cache
 
 pytestmark = pytest.mark.no_sanitizer
 COUNTER = fixtures.header("counter").read_text()
@@ -30,13 +30,13 @@ def elsewhere(tmp_path, monkeypatch):
 def builds(monkeypatch):
     """The headers compiled so far. They are not optimised, to save time."""
     monkeypatch.setenv("CFLAGS", "-O0")
-    headers, build_env = [], recipe.build_env
+    headers, build_env = [], cache.build_env
 
     def counted(header, *arguments):
         headers.append(header)
         return build_env(header, *arguments)
 
-    monkeypatch.setattr(recipe, "build_env", counted)
+    monkeypatch.setattr(cache, "build_env", counted)
     return headers
 
 
@@ -94,14 +94,14 @@ def test_a_header_is_compiled_again_only_after_an_edit_to_it_or_to_what_it_inclu
 
 
 def test_an_edit_during_a_build_is_not_cached_under_the_old_text(builds, monkeypatch):
-    build_env = recipe.build_env
+    build_env = cache.build_env
 
     def interrupted(*arguments):
         write(paying("2.0f"))
-        monkeypatch.setattr(recipe, "build_env", build_env)
+        monkeypatch.setattr(cache, "build_env", build_env)
         return build_env(*arguments)
 
-    monkeypatch.setattr(recipe, "build_env", interrupted)
+    monkeypatch.setattr(cache, "build_env", interrupted)
     assert first_reward(write(paying("1.0f"))) == 2
     assert first_reward(write(paying("1.0f"))) == 1
 

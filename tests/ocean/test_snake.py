@@ -1,11 +1,14 @@
 """Snake beside a model of its rules. The model is told only where things are placed at random."""
 
+import zlib
 from collections import Counter
 
 import numpy as np
 import pytest
+from ocean import fixtures
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 FOOD, EMPTY, BODY, HEAD, WALL = range(5)
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]
@@ -56,8 +59,8 @@ def random_placements(envs, model):
     """Each agent's head, and the cells with food, read from the one arena's state."""
     agents, stride = len(model.snakes), model.width + 10
     start = 24 + 24 * agents + 12  # the driver's record and lives, then State
-    heads = envs._state[start : start + 20 * agents].view(np.int32)[::5]
-    cells = envs._state[start + 20 * agents :][: stride * (model.height + 10)]
+    heads = engine_of(envs).state[start : start + 20 * agents].view(np.int32)[::5]
+    cells = engine_of(envs).state[start + 20 * agents :][: stride * (model.height + 10)]
     food = np.argwhere(cells.reshape(-1, stride) == FOOD) - 5
     return [(cell // stride - 5, cell % stride - 5) for cell in heads], set(map(tuple, food))
 
@@ -102,3 +105,15 @@ def test_snakes_without_room_are_absent_until_there_is_some():
         _, rewards, terminals, _, _ = envs.step(np.where(acting, 0, 99))
         assert terminals.tolist() == acting.tolist()
         assert rewards.tolist() == (-1.0 * acting).tolist()
+
+
+def test_a_released_snapshot_of_a_crowded_arena_plays_on_to_the_released_bytes():
+    arena = {"agents": 6, "width": 40, "height": 30, "food": 1200}
+    stored = (fixtures.FOLDER / "snake.snapshot").read_bytes()
+    envs = puffer.make("snake", env_kwargs=arena, threads=1)
+    envs.reset(seed=3)
+    assert envs.snapshot() == stored
+    envs.restore(stored)
+    for step in range(300):
+        envs.step((np.arange(6) + step // 3) % 4)
+    assert zlib.crc32(envs.snapshot()) == 3276088699

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from ocean import fixtures
 
-from puffer.ocean import catalog, recipe
+from puffer.ocean import catalog
+from puffer.ocean.compile import build_env
 from puffer.ocean.definition import Definition
 from puffer.ocean.env import OceanEnv
-from puffer.ocean.trial import compare, play
+from puffer.ocean.lockstep import compare, play
 
 
 def played(name="counter", num_envs=2, **params):
@@ -15,12 +16,17 @@ def played(name="counter", num_envs=2, **params):
     return envs
 
 
-@pytest.mark.parametrize("name", ["counter", "nim"])
-def test_a_stored_snapshot_of_layout_version_1_still_loads(name):
+@pytest.mark.parametrize(
+    ("name", "steps"), [("counter", "21 10 00 00"), ("nim", "1221 2001 2100 0020")]
+)
+def test_a_stored_snapshot_of_layout_version_1_still_loads(name, steps):
     """If this fails, the layout or the random streams changed: raise the layout version."""
-    envs = fixtures.make(name, 2, seed=1)
+    envs, replayed = fixtures.make(name, 2, seed=1), fixtures.make(name, 2)
+    replayed.reset(seed=0)
+    for actions in steps.split():
+        replayed.step(list(map(int, actions)))
     envs.restore((fixtures.FOLDER / f"{name}.snapshot").read_bytes())
-    compare(played(name), envs, 20, "after restoring the stored snapshot")
+    compare(replayed, envs, 20, "after restoring the stored snapshot")
 
 
 def test_restore_rewinds_the_same_envs():
@@ -53,7 +59,7 @@ def test_a_snapshot_of_other_envs_is_refused(other, message):
 def test_an_edit_to_the_code_but_not_to_a_comment_refuses_old_snapshots(tmp_path, old, new, loads):
     header = tmp_path / "counter.h"
     header.write_text(fixtures.header("counter").read_text().replace(old, new))
-    recipe.build_env(header, tmp_path / "counter.so", catalog.CSRC, ["-O0"], ["baseline"])
+    build_env(header, tmp_path / "counter.so", catalog.CSRC, ["-O0"], ["baseline"])
     edited = OceanEnv(Definition("counter", tmp_path / "counter.so", "baseline"), 2)
     if loads:
         edited.restore(played().snapshot())

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ocean import fixtures
 
-from puffer.ocean.trial import compare
+from puffer.ocean.lockstep import compare
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 
@@ -61,7 +61,7 @@ def test_idle_threads_sleep():
 def test_threaded_envs_go_on_in_both_processes_after_a_fork(pause):
     script = f"""
 import os, time, puffer
-from puffer.ocean.trial import compare
+from puffer.ocean.lockstep import compare
 alone, threaded = (puffer.make("cartpole", 500, threads=n, seed=0) for n in (1, 3))
 alone.reset(), threaded.reset()
 compare(alone, threaded, 20, "before the fork")

@@ -1,6 +1,6 @@
 // play LIBRARY THREADS: plays random legal actions, with holds and partial resets. Prints how many
 // episodes ended, and for the state and each array of the batch a hash of all that it ever held.
-#include "sync/pool.h"
+#include "os/pool.h"
 #include "world.h"
 
 enum { ROWS = 150, STEPS = 450, LIMIT = 200 };

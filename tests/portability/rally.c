@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "sync/counter.h"
+#include "os/counter.h"
 
 enum { MESSAGES = 2000, WORDS = 256, PATIENCE_SECONDS = 20 };
 
@@ -19,16 +19,17 @@ typedef struct {
     int words[WORDS];
 } Shared;
 
-static int play(Shared *shared, pf_bell *bells, int side) {
+static int play(Shared *shared, pf_notifier *notifiers, int side) {
     pf_cursor cursor = {&shared->inbox[side], 0}, *cursors[] = {&cursor};
     for (int turn = side; turn < MESSAGES; turn += 2, cursor.seen++) {
         time_t began = time(NULL);
-        if (!pf_wait(&bells[side], cursors, 1, 1, PATIENCE_SECONDS * INT64_C(1000000000))) return 1;
+        if (!pf_wait(&notifiers[side], cursors, 1, PATIENCE_SECONDS * INT64_C(1000000000)))
+            return 1;
         // A sleeper that was never woken also finds its news, when its time runs out.
         if (time(NULL) - began >= PATIENCE_SECONDS - 1 || cursor.counter->code != turn) return 2;
         for (int i = 0; i < WORDS; i++)
             if (shared->words[i]++ != turn) return 3;
-        pf_post(&shared->inbox[!side], turn + 1, 0, &bells[!side]);
+        pf_post(&shared->inbox[!side], turn + 1, 0, &notifiers[!side]);
     }
     return 0;
 }
@@ -37,19 +38,19 @@ int main(int argc, char **argv) {
     if (argc != 3) return 4;
     Shared *shared =
         mmap(NULL, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
-    pf_bell bells[2];
+    pf_notifier notifiers[2];
     for (int side = 0; side < 2; side++) {
         int ends[] = {-1, -1};
         if (strcmp(argv[1], "pipe") == 0 && pipe(ends) == 0)
             for (int i = 0; i < 2; i++) fcntl(ends[i], F_SETFL, O_NONBLOCK);
-        bells[side] = (pf_bell){.waiter = &shared->waiter[side],
-                                .read_fd = ends[0],
-                                .write_fd = ends[1],
-                                .spin = atoi(argv[2])};
+        notifiers[side] = (pf_notifier){.waiter = &shared->waiter[side],
+                                        .read_fd = ends[0],
+                                        .write_fd = ends[1],
+                                        .spin = atoi(argv[2])};
     }
-    pf_post(&shared->inbox[0], 0, 0, &bells[0]);
-    if (fork() == 0) return play(shared, bells, 1);
-    int fault = play(shared, bells, 0), status;
+    pf_post(&shared->inbox[0], 0, 0, &notifiers[0]);
+    if (fork() == 0) return play(shared, notifiers, 1);
+    int fault = play(shared, notifiers, 0), status;
     wait(&status);
     printf("%d\n", shared->words[WORDS - 1]);
     return fault ? fault : status != 0;

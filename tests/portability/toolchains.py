@@ -15,12 +15,16 @@ import numpy as np
 import pytest
 from ocean import fixtures
 
-from puffer.ocean import catalog, recipe
+from puffer.core.vec_env import engine_of
+from puffer.ocean import catalog
+from puffer.ocean.compile import ISA_FLAGS, KERNEL_FLAGS, build_env, vectorised_isas
 
 HERE = Path(__file__).parent
 CSRC = catalog.CSRC
 QEMU = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-LANES = [name for name in catalog.names() if fixtures.subject(name).make()._block_envs > 1]
+LANES = [
+    name for name in catalog.names() if engine_of(fixtures.subject(name).make()).block_envs > 1
+]
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Toolchain:
     flags: tuple[str, ...] = ()
 
     def compile(self, *arguments):
-        command = [*self.compiler.split(), *recipe.KERNEL_FLAGS, "-Werror", *self.flags]
+        command = [*self.compiler.split(), *KERNEL_FLAGS, "-Werror", *self.flags]
         subprocess.run([*command, f"-I{CSRC}", *arguments], check=True)
 
     def run(self, program, *arguments):
@@ -40,7 +44,7 @@ class Toolchain:
         return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-HOST = Toolchain("host", "cc", tuple(recipe.ISA_FLAGS))
+HOST = Toolchain("host", "cc", tuple(ISA_FLAGS))
 CLANG = Toolchain("clang", "clang", HOST.isas)
 ARM = [
     Toolchain("arm-gcc", "aarch64-linux-gnu-gcc", emulator=QEMU),
@@ -61,22 +65,22 @@ def built_env(toolchain, name):
         return fixtures.library(name)
     library = fixtures.scratch() / toolchain.name / f"{name}.so"
     with mock.patch.dict("os.environ", CC=toolchain.compiler):
-        recipe.build_env(fixtures.header(name), library, CSRC, ["-Werror"], toolchain.isas)
+        build_env(fixtures.header(name), library, CSRC, ["-Werror"], toolchain.isas)
     return library
 
 
 @functools.cache
 def built_program(toolchain, name):
     program = fixtures.scratch() / f"{toolchain.name}-{name}"
-    sources = [HERE / f"{name}.c", *CSRC.glob("sync/*.c")]
+    sources = [HERE / f"{name}.c", *CSRC.glob("os/*.c")]
     if name == "learn":
-        for source in CSRC.glob("learn/*.c"):
+        for source in [*CSRC.glob("nn/*.c"), *CSRC.glob("rl/*.c")]:
             if "PF_THIS_ISA" not in source.read_text():
                 sources.append(source)
                 continue
             for isa in toolchain.isas:
                 sources.append(f"{program}-{source.stem}-{isa}.o")
-                flags = [*recipe.ISA_FLAGS[isa], f"-DPF_ISA={isa}"]
+                flags = [*ISA_FLAGS[isa], f"-DPF_ISA={isa}"]
                 toolchain.compile(*flags, "-c", source, "-o", sources[-1])
     exact = ["-ffp-contract=off"] if name == "play" else []  # it draws the actions
     toolchain.compile(*exact, *sources, "-pthread", "-ldl", "-lm", "-o", program)
@@ -96,7 +100,7 @@ def test_an_env_on_three_threads_gives_the_bytes_that_it_gives_here_on_one(toolc
 def test_a_lanes_env_vectorises_for_neon(toolchain, name):
     if (toolchain.name, name) == ("arm-gcc", "g2048"):
         pytest.skip("GCC vectorises g2048 only for AVX2 and wider")
-    assert recipe.vectorised_isas(built_env(toolchain, name)) == ["baseline"]
+    assert vectorised_isas(built_env(toolchain, name)) == ["baseline"]
 
 
 # Half of ReLU's outputs are zero, which at this width sends NEON down the sparse products.
@@ -123,12 +127,12 @@ def test_two_threads_learn_cartpole_and_repeat_themselves(toolchain):
 
 @pytest.mark.parametrize("spin", [0, 200_000])
 @pytest.mark.parametrize(
-    ("toolchain", "bell"),
-    [(NOT_LINUX, "pipe"), *((arm, bell) for arm in ARM for bell in ("futex", "pipe"))],
+    ("toolchain", "notifier"),
+    [(NOT_LINUX, "pipe"), *((arm, notifier) for arm in ARM for notifier in ("futex", "pipe"))],
     ids=lambda value: getattr(value, "name", value),
 )
-def test_counters_lose_no_message(toolchain, bell, spin):
-    assert toolchain.run("rally", bell, spin) == 2000
+def test_counters_lose_no_message(toolchain, notifier, spin):
+    assert toolchain.run("rally", notifier, spin) == 2000
 
 
 def test_the_c_compiles_and_links_for_macos(tmp_path, monkeypatch):

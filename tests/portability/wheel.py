@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import puffer
-from puffer._actions import best_isa
-from puffer.machine import ISAS
+from puffer.checks.conformance import CHECKS, Subject
+from puffer.core._actions import best_isa
 from puffer.ocean import catalog
-from puffer.ocean.conformance import CHECKS, Subject
+from puffer.util.machine import ISAS
 
 
 @pytest.fixture(autouse=True)

@@ -7,12 +7,14 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from learners import weights_of
 
 import puffer
-from puffer.training.settings.config_files import tuned
-from puffer.vector import factory
+from puffer.config.files import tuned
 
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
+# connect4 takes half a minute to reach its target, so test_self_play.py trains it more briefly.
+GAMES = [name for name in puffer.ocean.names() if name not in (*CLASSIC, "connect4")]
 
 
 @pytest.fixture(autouse=True)
@@ -20,14 +22,42 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def require_target(name, score_of, needed, seeds):
+    """`needed` of the `seeds` must reach the env's target. No more are trained than it takes.
+
+    A run's bytes differ between instruction sets, so one unlucky seed must not fail a test.
+    """
+    target, reached, missed = tuned(name).info.target_return, 0, {}
+    for seed in range(seeds):
+        if (score := score_of(seed)) >= target:
+            reached += 1
+        else:
+            missed[seed] = score
+        assert len(missed) <= seeds - needed, f"{name}'s target is {target}; by seed: {missed}"
+        if reached == needed:
+            return
+
+
 @pytest.mark.parametrize("name", CLASSIC)
-def test_tuned_settings_reach_the_target_in_gymnasiums_own_env(name, monkeypatch):
-    monkeypatch.setattr(factory, "on_workers", lambda *_: None)  # the same scores, sooner
-    info = tuned(name).info
-    # A run's bytes differ between instruction sets, so one unlucky seed must not fail this.
-    runs = (puffer.train(name, seed=seed, threads=1, eval_episodes=0) for seed in range(3))
-    scores = (puffer.evaluate(puffer.load(run.checkpoint), info.gymnasium_id, 40) for run in runs)
-    assert any(score.mean_return >= info.target_return for score in scores)
+def test_four_seeds_of_five_reach_the_target_in_gymnasiums_own_env(name):
+    twin = tuned(name).info.gymnasium_id
+    episodes = 100 if name == "pendulum" else 40  # its return depends mostly on how it starts
+
+    def score_of(seed):
+        policy = puffer.load(puffer.train(name, seed=seed, threads=1, eval_episodes=0).checkpoint)
+        return puffer.evaluate(
+            policy, twin, episodes, seed=1000 + seed, backend="serial"
+        ).mean_return
+
+    require_target(name, score_of, 4, 5)
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_two_seeds_of_three_reach_a_games_target(name):
+    def score_of(seed):
+        return puffer.train(name, seed=seed, threads=1).eval_return
+
+    require_target(name, score_of, 2, 3)
 
 
 class Copy(gymnasium.Env):
@@ -98,7 +128,7 @@ def test_a_nan_reward_stops_the_run_and_spares_the_last_checkpoint():
             checkpoint_interval=1,
             out="run",
         )
-    assert all(np.isfinite(weight).all() for weight in puffer.load("run")._weights.values())
+    assert all(np.isfinite(weight).all() for weight in weights_of(puffer.load("run")).values())
 
 
 def test_made_envs_are_used_and_left_open():

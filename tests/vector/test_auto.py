@@ -1,21 +1,32 @@
 import itertools
+import logging
+import os
 import random
 import threading
 
 import numpy as np
 import pytest
 from fragile_envs import Fragile
+from toy_envs import Counter
 
 import puffer
 from puffer.ocean import catalog
 from puffer.vector import Multiprocessing, Serial, autotune
-from puffer.vector.auto import Cost, best_workers
+from puffer.vector.auto import best_workers
+from puffer.vector.probe import Cost, Probe, Reason
 
 
 class Slow(Fragile):
     def step(self, action):
         self.delay = 0.1
         return super().step(0)
+
+
+@pytest.fixture
+def reasons(caplog):
+    """Gives the reasons for Serial that have been logged so far."""
+    caplog.set_level(logging.INFO, "puffer")
+    return lambda: [Reason(message.partition(": ")[2]) for message in caplog.messages]
 
 
 @pytest.mark.parametrize(
@@ -34,21 +45,49 @@ def test_the_layout_follows_from_the_cost(cost, num_envs, cores, workers):
     assert best_workers(cost, num_envs, cores) == workers
 
 
-def test_slow_envs_get_workers_and_the_probe_leaves_no_trace():
+def test_slow_envs_get_workers_and_the_probe_leaves_no_trace(reasons):
     with (
         puffer.make(Slow, 2, seed=1) as envs,
         puffer.make(Slow, 2, seed=1, backend=Serial) as plain,
     ):
         assert isinstance(envs, Multiprocessing)
         assert np.array_equal(envs.reset()[0], plain.reset()[0])
+    assert reasons() == []
 
 
-def test_an_env_that_would_play_differently_in_a_worker_runs_in_this_process(monkeypatch):
+def test_one_env_needs_no_probe(reasons):
+    assert isinstance(puffer.make(Slow, 1), Serial)
+    assert reasons() == [Reason.ONE_ENV]
+
+
+def test_a_busy_env_on_one_core_gains_nothing_from_workers(monkeypatch, reasons):
+    monkeypatch.setattr("puffer.vector.auto.usable_cores", lambda: 1)
+    assert isinstance(puffer.make(Counter, 2), Serial)
+    assert reasons() == [Reason.NO_GAIN]
+
+
+def test_quick_envs_stay_here_while_other_processes_fill_the_cores(monkeypatch, reasons):
+    monkeypatch.setattr("puffer.vector.auto.usable_cores", lambda: 2)
+    monkeypatch.setattr("puffer.vector.auto.is_crowded", lambda: True)
+    monkeypatch.setattr("puffer.vector.auto.probe", lambda *_: Probe(Cost(1e-5)))
+    assert isinstance(puffer.make(Counter, 16), Serial)
+    assert reasons() == [Reason.CROWDED]
+
+
+def test_an_env_that_only_this_process_can_build_runs_in_it(reasons):
+    parent = os.getpid()
+    assert isinstance(puffer.make(lambda: Slow() if os.getpid() == parent else 1 / 0, 2), Serial)
+    assert reasons() == [Reason.WORKERS_FAILED]
+
+
+def test_an_env_that_would_play_differently_in_a_worker_runs_in_this_process(monkeypatch, reasons):
     monkeypatch.setattr(Fragile, "fail_at", lambda env, where: setattr(env, "reward", 5.0))
-    with pytest.warns(UserWarning, match="plays differently in a worker"):
+    with pytest.warns(UserWarning, match="plays differently in a worker") as caught:
         envs = puffer.make(Slow, 2)
     envs.reset()
     assert envs.step([0, 0])[1].tolist() == [5, 5]
+    assert reasons() == [Reason.PLAYS_DIFFERENTLY]
+    assert caught[0].filename == __file__
 
 
 def test_an_env_that_never_repeats_itself_still_gets_workers():
@@ -60,10 +99,11 @@ def test_an_env_that_never_repeats_itself_still_gets_workers():
         assert isinstance(envs, Multiprocessing)
 
 
-def test_a_creator_that_cannot_be_pickled_runs_in_this_process():
+def test_a_creator_that_cannot_be_pickled_runs_in_this_process(reasons):
     lock = threading.Lock()
     assert isinstance(puffer.make(lambda: lock and Slow(), 2), Serial)
     assert isinstance(puffer.make([Slow, lambda: lock and Slow()]), Serial)
+    assert reasons() == [Reason.UNPICKLABLE, Reason.WORKERS_FAILED]
     with pytest.raises(TypeError, match='backend="serial"'):
         puffer.make(lambda: lock and Slow(), 2, backend="multiprocessing")
 

@@ -2,8 +2,7 @@ import pytest
 from toy_envs import Counter
 
 import puffer
-from puffer.machine import usable_cores
-from puffer.vector.batching import batching
+from puffer.util.machine import usable_cores
 
 PUFFERLIB_DEFAULTS = {
     "num_workers": "auto",
@@ -25,10 +24,13 @@ def test_pufferlibs_default_arguments_work(env, backend, batch_size):
         assert observations.shape == (batch_size, *envs.driver_env.single_observation_space.shape)
 
 
-def test_without_zero_copy_the_first_ready_come_wherever_there_is_a_choice():
-    assert batching(8, 4, False, False, may_overlap=True) == (4, True)
-    assert batching(8, 4, False, False, may_overlap=False) == (4, False)
-    assert batching(8, None, False, False, may_overlap=True) == (8, False)
+def test_without_zero_copy_batches_may_be_gathered_and_still_come_in_turn():
+    def turns(**arguments):
+        with puffer.make(Counter, 3, batch_size=2, num_workers=2, **arguments) as envs:
+            envs.async_reset(0)
+            return [(envs.recv()[5].tolist(), envs.send([0, 0]))[0] for _ in range(30)]
+
+    assert turns(zero_copy=False) == turns()
 
 
 @pytest.mark.parametrize(

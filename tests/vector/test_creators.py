@@ -113,3 +113,15 @@ def test_a_keyword_that_make_lacks_is_pointed_to_env_kwargs_or_to_its_nearest():
 def test_made_envs_say_that_they_cannot_be_copied(env, remedy):
     with puffer.make(env, backend="serial") as envs, pytest.raises(TypeError, match=remedy):
         copy.deepcopy(envs)
+
+
+def test_an_id_is_found_through_the_entry_point_of_its_namespace():
+    with puffer.make("MinAtar/Freeway-v1", backend="serial") as envs:
+        assert envs.reset()[0].shape == (1, 10, 10, 7)
+    with pytest.raises(ValueError, match="did you mean MinAtar/Freeway-v1"):
+        puffer.make("MinAtar/Freway-v1")
+
+
+def test_an_atari_game_that_has_no_noop_is_preprocessed_too():
+    with puffer.make("ALE/Backgammon-v5", preprocess="atari") as envs:
+        assert envs.reset()[0].shape == (1, 4, 84, 84)

@@ -6,6 +6,7 @@ from backends import serial_only
 from toy_envs import Counter, Noise, Scripted
 
 import puffer
+from puffer.core.vec_env import engine_of
 
 
 def counters(count, **kwargs):
@@ -103,7 +104,8 @@ def test_a_held_env_stands_still(make):
     envs = make(counters(3, length=1))
     envs.reset()
     envs.step([0, 0, 0])
-    observations, rewards, terminals, _, infos = envs._step([0, 99, 0], np.array([0, 1, 0], bool))
+    infos = engine_of(envs).step([0, 99, 0], np.array([0, 1, 0], bool))
+    observations, rewards, terminals = envs.observations, envs.rewards, envs.terminals
     assert observations[:, 1].tolist() == [2, 1, 2]
     assert rewards.tolist() == terminals.tolist() == envs.env_resets.tolist() == [1, 0, 1]
     assert [info["env_id"] for info in infos] == [0, 2]

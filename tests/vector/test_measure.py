@@ -1,3 +1,7 @@
+import pytest
+
+import puffer
+from puffer.vector import measure
 from puffer.vector.measure import FEWEST_ROUNDS, Comparison, Spread, compare
 
 
@@ -26,3 +30,20 @@ def test_timers_take_turns_in_both_orders_after_a_round_that_does_not_count():
     assert "".join(calls[:8]) == "ab" + "ab" + "ba" + "ab"
     assert len(found.rounds) >= FEWEST_ROUNDS
     assert found.rounds[:2] == [{"a": 3, "b": 4}, {"a": 6, "b": 5}]
+
+
+def test_choosing_legal_actions_is_not_timed_and_only_rows_that_act_count(monkeypatch):
+    clock = [0.0]
+
+    def taking(seconds, function):
+        def slowly(*arguments):
+            clock[0] += seconds
+            return function(*arguments)
+
+        return slowly
+
+    envs = puffer.make("connect4", 10)
+    monkeypatch.setattr(measure.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(measure, "random_actions", taking(3.0, measure.random_actions))
+    monkeypatch.setattr(envs, "step", taking(1.0, envs.step))
+    assert measure.rate(measure.stepper(envs), 20) == pytest.approx(10)

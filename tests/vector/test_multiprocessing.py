@@ -14,7 +14,11 @@ import pytest
 from fragile_envs import Fragile, all_end, fragile, interrupt_a_step, stat
 
 import puffer
-from puffer.vector import crew, process
+from puffer.core.vec_env import engine_of
+from puffer.errors import UserError
+from puffer.sweep import pools
+from puffer.util.machine import usable_cores
+from puffer.vector.workers import control_block, pool
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 SCRIPT_ENV = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -31,8 +35,10 @@ def history(envs):
             if step % 40 == 39:
                 infos = envs.reset(mask=some)[1]
             else:
-                infos = envs._step(envs.action_space.sample(), some if step % 7 == 6 else None)[4]
-            seen += [repr(infos), envs._batch.slab.tobytes()]
+                infos = engine_of(envs).step(
+                    envs.action_space.sample(), some if step % 7 == 6 else None
+                )
+            seen += [repr(infos), engine_of(envs).batch.slab.tobytes()]
     return seen
 
 
@@ -54,7 +60,7 @@ def test_workers_give_the_same_bytes_as_serial(env, num_envs, workers):
 @pytest.fixture
 def not_linux(monkeypatch):
     """Workers that start from now on wait and share memory as they would on macOS."""
-    monkeypatch.setattr(process, "IS_LINUX", False)
+    monkeypatch.setattr(control_block, "IS_LINUX", False)
     monkeypatch.delattr(os, "memfd_create", raising=False)
 
 
@@ -89,19 +95,47 @@ def test_pipes_and_plain_files_stand_in_for_futex_and_memfd(not_linux):
     ],
 )
 def test_a_failure_names_the_env_and_the_cause(how, cause, where, monkeypatch):
-    monkeypatch.setattr(crew, "SLOW_COMMAND", 0.5)
+    monkeypatch.setattr(pool, "SLOW_COMMAND", 0.5)
     creators = [*fragile(2), partial(Fragile, 2, how, where)]
     with (
-        pytest.raises(puffer.EnvError, match=cause),
+        pytest.raises(puffer.EnvError, match=cause) as caught,
         puffer.make(creators, num_workers=1, timeout=0.5 if how == "hang" else None) as envs,
     ):
         envs.reset()
         envs.step([0, 0, 0])
+    kind = {"abort": "died", "exit": "died", "hang": "timed_out"}.get(how, "raised")
+    phase = "build" if where == "constructor" else where
+    assert (caught.value.env, caught.value.phase, caught.value.kind) == (2, phase, kind)
+
+
+def test_a_bug_in_a_worker_is_not_taken_for_the_users_mistake():
+    def creator():
+        from puffer.vector.workers import wire
+
+        wire.pack_infos = lambda infos: int("planted")
+        return Fragile()
+
+    with puffer.make(creator, num_workers=1) as envs:
+        with pytest.raises(UserError, match="leave the batch behind"):
+            envs.call("step", 0)
+        with pytest.raises(puffer.EnvError, match=r"(?s)raised ValueError.*Traceback.*planted"):
+            envs.reset()
+
+
+@linux_only
+def test_workers_that_step_together_and_fill_the_cores_get_one_each():
+    cores = sorted(os.sched_getaffinity(0))[: min(2, usable_cores())]
+    with ThreadPoolExecutor(1) as thread:  # a thread's affinity is its own, and children inherit it
+        thread.submit(os.sched_setaffinity, 0, cores).result()
+        for batch_size, expected in [(2, [{cores[0]}, {cores[-1]}]), (1, [set(cores)] * 2)]:
+            made = thread.submit(puffer.make, fragile(2), num_workers=2, batch_size=batch_size)
+            with made.result() as envs:
+                assert list(map(os.sched_getaffinity, envs.get_attr("pid"))) == expected
 
 
 @pytest.mark.parametrize("how", ["abort", "raise"])
 def test_a_failure_is_reported_while_another_worker_hangs(how, monkeypatch):
-    monkeypatch.setattr(crew, "CLOSING", 0.3)
+    monkeypatch.setattr(pool, "CLOSING", 0.3)
     with puffer.make(
         [partial(Fragile, 0, "hang"), partial(Fragile, 1, how)], num_workers=2
     ) as envs:
@@ -205,9 +239,9 @@ def test_idle_workers_use_no_cpu(each_system):
 @pytest.mark.parametrize("ending", ["exception", "SIGINT", "SIGKILL"])
 def test_no_worker_outlives_its_script(ending):
     script = f"""
-import puffer
+import puffer.vector.workers.pool
 from fragile_envs import fragile
-puffer.vector.crew.CLOSING = 0.3
+puffer.vector.workers.pool.CLOSING = 0.3
 envs = puffer.make(fragile(2, how="hang"), num_workers=2)
 pids = envs.get_attr("pid")
 envs.reset()
@@ -283,6 +317,16 @@ def test_bad_arguments_are_refused(arguments, message):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("workers", "memory"), [(5000, 2**50), (1000, 2**34)])
+def test_too_many_workers_or_jobs_are_refused_before_any_starts(workers, memory, monkeypatch):
+    monkeypatch.setattr("puffer.util.spawn.usable_memory", lambda: memory)
+    monkeypatch.delattr(subprocess, "Popen")
+    with pytest.raises(ValueError, match=f"{workers:,} workers are too many"):
+        puffer.make(Fragile, workers, num_workers=workers)
+    with pytest.raises(ValueError, match=f"{workers:,} jobs are too many"):
+        pools.local(workers)
+
+
 def test_a_fork_cannot_step_or_close_its_parents_envs():
     with puffer.make(Fragile, num_workers=1) as envs:
         envs.reset()

@@ -10,7 +10,7 @@ from backends import serial_only
 from toy_envs import Counter, Lives, Scripted
 
 import puffer
-from puffer.batch import Batch
+from puffer.core.batch import Batch
 from puffer.emulation.group import EnvGroup
 
 
@@ -142,7 +142,9 @@ def test_an_env_that_needs_its_render_mode_from_the_start_gets_the_remedy():
 
     with puffer.make(Unprepared, backend="serial") as envs:
         envs.reset()
-        with pytest.raises(puffer.EnvError, match=r"(?s)NotImplementedError.*env\.render-mode"):
+        with pytest.raises(
+            puffer.EnvError, match=r"(?s)NotImplementedError.*render_mode=.rgb_array"
+        ):
             envs.render()
 
 
@@ -191,3 +193,10 @@ def test_a_python_env_says_that_it_has_no_snapshots():
         for call in (envs.snapshot, partial(envs.restore, b"")):
             with pytest.raises(puffer.UsageError, match="only Ocean envs have snapshots"):
                 call()
+
+
+def test_serial_shows_the_envs_that_it_steps():
+    with puffer.make([partial(Counter, 4), partial(Counter, 7)], backend="serial") as envs:
+        envs.reset()
+        envs.step([0, 1])
+        assert [(env.state[0], env.actions) for env in envs.envs] == [(4, [0]), (7, [1])]

@@ -1,14 +1,19 @@
 import json
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pygame
 import pytest
 from PIL import Image
 from playing import make
+from toy_envs import Counter
 
 import puffer
 from puffer.cli import main
-from puffer.viewing.stage import Stage, random_player
+from puffer.core.vec_env import engine_of
+from puffer.policy.actors import RandomActor
+from puffer.viewing.viewer import Viewer, make_for_viewing
 from puffer.viewing.window import Window
 
 
@@ -42,14 +47,14 @@ def keyboard(monkeypatch):
 
 @pytest.mark.parametrize("name", ["pong", "g2048", "warehouse"])
 def test_the_end_of_an_episode_is_seen_before_the_next_start(name):
-    cut, going_on = Stage(make(name, max_steps=3), 0), Stage(make(name), 0)
-    player = random_player(going_on.envs, 0)
+    cut, going_on = (Viewer(engine_of(envs), 0) for envs in (make(name, max_steps=3), make(name)))
+    for viewer in (cut, going_on):
+        viewer.start([RandomActor(0)])
     for _ in range(3):
-        actions = player()
-        frames, (expected,) = cut.step(actions), going_on.step(actions)
+        frames, (expected,) = cut.step(), going_on.step()
     assert len(frames) > 2
     assert (frames[0] == expected).all()
-    assert (frames[-1] == cut.envs.render()).all()
+    assert (frames[-1] == cut.engine.render(0)).all()
     assert (frames[-1] != expected).any()
 
 
@@ -117,3 +122,27 @@ def test_a_window_without_pygame_says_what_to_install(monkeypatch, capsys):
 def test_a_mistake_gets_a_message(checkpoint, capsys, words, message):
     assert main([checkpoint if word == "RUN" else word for word in words.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+class Easel(Counter):
+    def __init__(self, render_mode=None):
+        super().__init__()
+        self.canvas = np.zeros((8, 8, 3), np.uint8) if render_mode == "rgb_array" else None
+
+    def render(self):
+        return self.canvas
+
+
+def test_an_env_is_built_to_draw_if_its_creator_takes_a_render_mode(monkeypatch):
+    creators = SimpleNamespace(
+        Easel=Easel, blank=lambda: Easel(), loose=lambda **rest: Counter(**rest)
+    )
+    monkeypatch.setitem(sys.modules, "studio", creators)
+    with make_for_viewing("studio:Easel", {}) as envs:
+        assert Viewer(engine_of(envs), 0).frame.shape == (8, 8, 3)
+    make_for_viewing("studio:loose", {}).close()
+    with (
+        make_for_viewing("studio:blank", {}) as envs,
+        pytest.raises(puffer.EnvError, match="its creator must build it"),
+    ):
+        Viewer(engine_of(envs), 0)

@@ -48,7 +48,7 @@ def test_an_mp4_keeps_its_frames_even_with_odd_sides(tmp_path):
 @pytest.mark.parametrize("name", ["a.gif", "a.mp4"])
 @pytest.mark.parametrize(
     ("bad", "message"),
-    [(np.zeros((5, 5, 3), np.uint8), "keep their shape"), (np.zeros((21, 31, 3)), "uint8")],
+    [(np.zeros((5, 5, 3), np.uint8), "keep their shape"), (np.full((21, 31, 3), 2.0), "uint8")],
 )
 def test_a_bad_frame_leaves_the_old_file_alone(tmp_path, name, bad, message):
     (tmp_path / name).write_text("old")
@@ -78,3 +78,7 @@ def test_a_failing_encoder_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(video, "ffmpeg", lambda: "false")
     with pytest.raises(OSError, match="ffmpeg failed"):
         video.write(tmp_path / "a.mp4", shades(3, (512, 512, 3)), 10)
+
+
+def test_a_frame_of_fractions_is_scaled_to_bytes():
+    assert video.as_rgb(np.array([[[0, 0.2, 1]]])).tolist() == [[[0, 51, 255]]]

@@ -8,10 +8,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from puffer.adapters.rows import ByRow, Rows
-from puffer.base import VecEnv
-from puffer.emulation.masks import KEY as MASK
-from puffer.errors import UsageError, checked_int, suggestion
-from puffer.seeding import MAX_SEED
+from puffer.core.optional_masks import KEY as MASK
+from puffer.core.seeding import MAX_SEED
+from puffer.core.vec_env import VecEnv
+from puffer.errors import InvalidType, InvalidValue, UsageError, checked_int, suggestion
 
 
 def to_gymnasium(
@@ -36,7 +36,7 @@ def _mode(given: Any) -> AutoresetMode:
     for name, mode in modes.items():
         if given in (mode, mode.value, name):
             return mode
-    raise ValueError(f"unknown autoreset_mode {given!r}; {suggestion(str(given), modes)}")
+    raise InvalidValue(f"unknown autoreset_mode {given!r}; {suggestion(str(given), modes)}")
 
 
 class GymnasiumVectorEnv(VectorEnv):
@@ -49,7 +49,7 @@ class GymnasiumVectorEnv(VectorEnv):
     def __init__(self, envs: VecEnv, mode: AutoresetMode, copy: bool) -> None:
         self._rows = rows = Rows(envs, "to_gymnasium")
         if envs.agents_per_env > 1 and mode != AutoresetMode.SAME_STEP:
-            raise ValueError(
+            raise InvalidValue(
                 f"{envs.name} has {envs.agents_per_env} agents in an env, and one cannot wait for "
                 'a reset while the others go on; pass autoreset_mode="same_step"'
             )
@@ -77,11 +77,11 @@ class GymnasiumVectorEnv(VectorEnv):
         else:
             seeds = seed
         if options is not None and not isinstance(options, Mapping):
-            raise TypeError(f"options must be a dict, not {options!r}")
+            raise InvalidType(f"options must be a dict, not {options!r}")
         options = dict(options or {})
         chosen = np.asarray(options.pop("reset_mask", np.ones(count, bool)))
         if chosen.dtype != bool or chosen.shape != (count,):
-            raise ValueError(f'options["reset_mask"] must hold {count} bools, not {chosen!r}')
+            raise InvalidValue(f'options["reset_mask"] must hold {count} bools, not {chosen!r}')
         present = self._rows.reset(seeds, [options] * count, chosen)
         if self._ended is not None:
             self._set_ended(self._ended & ~chosen)
@@ -129,7 +129,7 @@ class GymnasiumVectorEnv(VectorEnv):
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
         if len(values) != self.num_envs:
-            raise ValueError(f"there are {len(values)} values for {self.num_envs} envs")
+            raise InvalidValue(f"there are {len(values)} values for {self.num_envs} envs")
         if all(value is values[0] for value in values):
             self._envs.set_attr(name, values[0])
             return

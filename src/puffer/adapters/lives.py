@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from puffer._actions import ActionWriter
-from puffer.adapters.pictures import Camera
-from puffer.emulation.masks import KEY as MASK
-from puffer.errors import UsageError
-from puffer.ocean.env import OceanEnv
+from puffer.adapters.copies import EnvState
+from puffer.adapters.pictures import Renderer
+from puffer.core._actions import ActionWriter
+from puffer.core.optional_masks import KEY as MASK
+from puffer.errors import InvalidType, InvalidValue, UsageError
+from puffer.ocean.env import OceanEnv, ocean_engine_of
 
 _TRIAL_STEPS = 8
 
@@ -27,7 +28,8 @@ class Report:
 
 def takes_turns(envs: OceanEnv) -> bool:
     """Whether one of several agents acts at a time, in a short trial on a spare env."""
-    with OceanEnv(envs._definition, params=envs._values, threads=1, seed=0, copy=False) as spare:
+    engine = ocean_engine_of(envs)
+    with OceanEnv(engine.definition, params=engine.values, threads=1, seed=0, copy=False) as spare:
         spare.reset()
         for _ in range(_TRIAL_STEPS):
             if spare.masks.sum() > 1:
@@ -50,8 +52,9 @@ class Lives:
         self._names: dict[int, str] = {}
         self._births = [0] * envs.num_agents
         self._actions = np.zeros(envs.actions.shape)
-        self._checker = ActionWriter(envs._batch)
-        self.camera = Camera(envs, render_mode)
+        self.engine = ocean_engine_of(envs)
+        self._checker = ActionWriter(self.engine.batch)
+        self.renderer = Renderer(self.engine, render_mode)
 
     def reset(self, seed: int | None) -> dict[str, Report]:
         self.envs.reset(None if seed is None else [seed])
@@ -73,9 +76,9 @@ class Lives:
         """Keep an agent's action for the next step."""
         array, shape = np.asarray(action), self._actions.shape[1:]
         if array.dtype.kind not in "biuf":
-            raise TypeError(f"the action of {name} must be integers or floats, not {action!r}")
+            raise InvalidType(f"the action of {name} must be integers or floats, not {action!r}")
         if array.shape != shape:
-            raise ValueError(f"the action of {name} must have shape {shape}, not {array.shape}")
+            raise InvalidValue(f"the action of {name} must have shape {shape}, not {array.shape}")
         self._actions[self.slots[name]] = array
 
     def check_choices(self) -> None:
@@ -94,10 +97,20 @@ class Lives:
         if not self.slots:
             raise UsageError("step was called before reset, or after the episode ended")
 
+    def __getstate__(self) -> dict[str, Any]:
+        rebuilt = dict.fromkeys(["engine", "_checker", "renderer"])
+        return vars(self) | rebuilt | {"envs": EnvState.of(self.envs, self.renderer)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.envs, self.renderer = state["envs"].open()
+        self.engine = ocean_engine_of(self.envs)
+        self._checker = ActionWriter(self.engine.batch)
+
     def _step(self, reports: dict[str, Report]) -> bool:
         """Add one step's rewards and deaths to `reports`, and return whether the episode ended."""
         envs = self.envs
-        self.camera.step(self._actions)
+        self.renderer.step(self._actions)
         self._actions[:] = 0
         ended = envs.terminals | envs.truncations
         for slot in np.flatnonzero(ended | (envs.rewards != 0)).tolist():

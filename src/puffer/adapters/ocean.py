@@ -6,11 +6,12 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from puffer.adapters.copies import EnvState
 from puffer.adapters.gymnasium_vector import to_gymnasium
-from puffer.adapters.pictures import Camera, check_render_mode, ocean_metadata
-from puffer.emulation.masks import KEY as MASK
+from puffer.adapters.pictures import Renderer, check_render_mode, ocean_metadata
+from puffer.core.optional_masks import KEY as MASK
 from puffer.errors import UsageError
-from puffer.ocean.env import OceanEnv
+from puffer.ocean.env import OceanEnv, ocean_engine_of
 
 
 class OceanGymEnv(gymnasium.Env):
@@ -23,8 +24,9 @@ class OceanGymEnv(gymnasium.Env):
         self._envs = envs = OceanEnv(name, params=params, threads=1, copy=False)
         self.observation_space = envs.single_observation_space
         self.action_space = envs.single_action_space
-        self.metadata = ocean_metadata(envs)
-        self.render_mode, self._camera = render_mode, Camera(envs, render_mode)
+        engine = ocean_engine_of(envs)
+        self.metadata = ocean_metadata(engine)
+        self.render_mode, self._renderer = render_mode, Renderer(engine, render_mode)
         self._ended = False
 
     def reset(
@@ -39,17 +41,24 @@ class OceanGymEnv(gymnasium.Env):
         if self._ended:
             raise UsageError("step was called after the episode ended; call reset first")
         envs = self._envs
-        self._camera.step(np.asarray(action)[None])
+        self._renderer.step(np.asarray(action)[None])
         terminated, truncated = envs.terminals.item(), envs.truncations.item()
         self._ended = terminated or truncated
         observations = envs.final_observations if self._ended else envs.observations
         return observations[0].copy(), envs.rewards.item(), terminated, truncated, self._info()
 
     def render(self) -> Any:
-        return self._camera.frame(self._ended)
+        return self._renderer.frame(self._ended)
 
     def close(self) -> None:
         self._envs.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_envs": EnvState.of(self._envs, self._renderer), "_renderer": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._envs, self._renderer = state["_envs"].open()
 
     def _info(self) -> dict[str, Any]:
         masks = self._envs.action_masks

@@ -4,7 +4,7 @@ import importlib.util
 import os
 from typing import TYPE_CHECKING, Any, Literal
 
-from puffer.base import VecEnv
+from puffer.core.vec_env import VecEnv
 
 if TYPE_CHECKING:
     from puffer.adapters.sb3 import StableBaselinesEnv

@@ -12,7 +12,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from puffer.adapters.lives import Lives, Report, takes_turns
 from puffer.adapters.pictures import ocean_metadata
-from puffer.errors import UsageError, suggestion
+from puffer.errors import InvalidType, InvalidValue, UsageError, suggestion
 from puffer.ocean import catalog
 from puffer.ocean.definition import Definition
 from puffer.ocean.env import OceanEnv
@@ -22,13 +22,13 @@ _APIS = ("auto", "aec", "parallel")
 
 def adapt(env: Any, api: str, render_mode: str | None, params: dict[str, Any]) -> Any:
     if api not in _APIS:
-        raise ValueError(f"unknown api {api!r}; {suggestion(str(api), _APIS)}")
+        raise InvalidValue(f"unknown api {api!r}; {suggestion(str(api), _APIS)}")
     if isinstance(env, str | os.PathLike):
         env = OceanEnv(Definition.load(env), params=params, threads=1, copy=False)
     elif not isinstance(env, OceanEnv) or env.num_envs != 1:
-        raise TypeError(f"to_pettingzoo needs one Ocean env on the CPU, or its name, not {env!r}")
+        raise InvalidType(f"to_pettingzoo needs one Ocean env on the CPU, or its name, not {env!r}")
     elif params:
-        raise TypeError(f"{', '.join(params)} cannot apply to an env that is already made")
+        raise InvalidType(f"{', '.join(params)} cannot apply to an env that is already made")
     in_turn = takes_turns(env)
     kind = OceanAECEnv if api == "aec" or (api == "auto" and in_turn) else OceanParallelEnv
     return kind(Lives(env, in_turn, render_mode))
@@ -38,10 +38,10 @@ class _Named:
     """What the two APIs have in common."""
 
     def __init__(self, lives: Lives) -> None:
-        self._lives, self.render_mode = lives, lives.camera.mode
-        self.metadata = ocean_metadata(lives.envs) | {"name": lives.envs.name}
+        self._lives, self.render_mode = lives, lives.renderer.mode
+        self.metadata = ocean_metadata(lives.engine) | {"name": lives.envs.name}
         self.agents: list[str] = []
-        header = lives.envs._definition.header
+        header = lives.engine.definition.header
         if not (header.is_file() and catalog.defines(header, "ENV_HAS_RESPAWN")):
             self.possible_agents = list(lives.first_names)
         self._action_spaces: dict[int, Space] = {}  # by slot, so that each can be seeded
@@ -52,13 +52,13 @@ class _Named:
     def action_space(self, agent: str) -> Space:
         match = re.fullmatch(r"agent_(\d+)(_\d+)?", str(agent))
         if not match or (slot := int(match[1])) >= len(self._lives.first_names):
-            raise ValueError(f"{self.metadata['name']} has no agent {agent!r}")
+            raise InvalidValue(f"{self.metadata['name']} has no agent {agent!r}")
         if slot not in self._action_spaces:
             self._action_spaces[slot] = copy.deepcopy(self._lives.envs.single_action_space)
         return self._action_spaces[slot]
 
     def render(self) -> np.ndarray | None:
-        return self._lives.camera.frame(ended=not self._lives.slots)
+        return self._lives.renderer.frame(ended=not self._lives.slots)
 
     def close(self) -> None:
         self._lives.envs.close()
@@ -82,10 +82,10 @@ class OceanParallelEnv(_Named, ParallelEnv):
         lives = self._lives
         lives.require_episode()
         if not isinstance(actions, Mapping):
-            raise TypeError(f"actions must be a dict by agent, not {type(actions).__name__}")
+            raise InvalidType(f"actions must be a dict by agent, not {type(actions).__name__}")
         for agent in lives.movers():
             if agent not in actions:
-                raise ValueError(f"there is no action for {agent}")
+                raise InvalidValue(f"there is no action for {agent}")
             lives.choose(agent, actions[agent])
         reports = lives.step()
         self._list(lives.slots)

@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium import Space
 
 from puffer.adapters.pictures import ocean_metadata
-from puffer.base import Infos, VecEnv
+from puffer.core.engine import Infos
+from puffer.core.vec_env import VecEnv, engine_of
 from puffer.emulation.structure import Structure
-from puffer.errors import UsageError, checked_int
-from puffer.ocean.env import OceanEnv
+from puffer.errors import InvalidType, InvalidValue, UsageError, checked_int
+from puffer.ocean.env import OceanEngine
 
 ByRow = dict[int, dict[str, Any]]
 
@@ -23,25 +24,26 @@ class Rows:
 
     def __init__(self, envs: VecEnv, adapter: str) -> None:
         if not isinstance(envs, VecEnv):
-            raise TypeError(f"{adapter} needs envs from puffer.make, not {envs!r}")
+            raise InvalidType(f"{adapter} needs envs from puffer.make, not {envs!r}")
         if not isinstance(envs.observations, np.ndarray):
-            raise ValueError(f"{adapter} gives NumPy arrays; make the envs without `device`")
+            raise InvalidValue(f"{adapter} gives NumPy arrays; make the envs without `device`")
         if envs.batch_size < envs.num_envs:
-            raise ValueError(f"{adapter} steps every env at once; make them without batch_size")
+            raise InvalidValue(f"{adapter} steps every env at once; make them without batch_size")
         self.envs, self.count, self._adapter = envs, envs.num_agents, adapter
-        self._structure: Structure | None = getattr(envs, "_structure", None)
+        self._engine = engine = engine_of(envs)
+        self._structure: Structure | None = engine.structure
         observation: Space = envs.single_observation_space
         action, api = envs.single_action_space, "native"
         if structure := self._structure:
             if len(structure.roles) > 1:
-                raise ValueError(f"{adapter} needs agents that all have the same spaces")
+                raise InvalidValue(f"{adapter} needs agents that all have the same spaces")
             observation, action = structure.observation_space(), structure.action_space()
             api = structure.api
         # Copies, so that seeding an adapter's space leaves every other alone.
         self.observation_space, self.action_space = copy.deepcopy((observation, action))
         # A Gymnasium or PettingZoo env shows its masks itself.
         self.adds_masks = api == "native" and envs.action_masks is not None
-        one_agent = isinstance(envs, OceanEnv) and envs.agents_per_env == 1
+        one_agent = engine.recipe.source.is_ocean and envs.agents_per_env == 1
         self._may_idle = not (one_agent or api == "gymnasium")
 
     def observations(self, rows: np.ndarray) -> Any:
@@ -64,24 +66,24 @@ class Rows:
 
     def step(self, actions: Any, hold: np.ndarray | None = None) -> tuple[ByRow, ByRow]:
         """Return the infos of the present observations, and those of the final ones."""
-        self.envs._require_ready("step")
+        self._engine.require_ready("step")
         if self._structure:
             actions = self._structure.flat_actions(actions, self.count)
-        return self._by_row(self.envs._advance(actions, hold))
+        return self._by_row(self._engine.step(actions, hold))
 
     def reset(self, seeds: Sequence[Any], options: Sequence[Any], chosen: np.ndarray) -> ByRow:
         """Reset the rows in `chosen`. The seed and options of an env's first row are the env's."""
         envs, agents = self.envs, self.envs.agents_per_env
         if len(seeds) != self.count or len(options) != self.count:
-            raise ValueError(f"seeds and options need an entry for each of the {self.count} envs")
+            raise InvalidValue(f"seeds and options need an entry for each of the {self.count} envs")
         if not np.array_equal(chosen, chosen[::agents].repeat(agents)):
-            raise ValueError(f"the {agents} rows of one {envs.name} env must be reset together")
+            raise InvalidValue(f"the {agents} rows of one {envs.name} env must be reset together")
         seeds, options = seeds[::agents], options[::agents]
         numbers = [0 if seed is None else seed for seed in seeds]
         groups: dict[tuple[bool, int], list[int]] = {}  # the envs that one call can reset
         for env in np.flatnonzero(chosen[::agents]).tolist():
             groups.setdefault((seeds[env] is None, id(options[env] or None)), []).append(env)
-        if len(groups) > 1 and chosen.all() and not envs._started:
+        if len(groups) > 1 and chosen.all() and not self._engine.started:
             envs.reset()
         infos: Infos = []
         for first, *others in groups.values():
@@ -102,8 +104,8 @@ class Rows:
             return None
 
     def metadata(self) -> dict[str, Any]:
-        if isinstance(self.envs, OceanEnv):
-            return ocean_metadata(self.envs)
+        if isinstance(self._engine, OceanEngine):
+            return ocean_metadata(self._engine)
         try:
             return dict(self.envs.get_attr("metadata", 0)[0])
         except AttributeError:

@@ -10,8 +10,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv as SB3VecEnv
 
 from puffer.adapters.rows import ByRow, Rows
-from puffer.base import Indices, VecEnv
-from puffer.emulation.masks import KEY as MASK
+from puffer.core.optional_masks import KEY as MASK
+from puffer.core.vec_env import Indices, VecEnv
 from puffer.errors import UsageError
 
 _MASKS_METHOD = "action_masks"  # what sb3-contrib's MaskablePPO calls

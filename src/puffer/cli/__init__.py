@@ -1,7 +1,7 @@
 """The `puffer` command. Each subcommand is a module with `add_arguments` and `run`.
 
 A subcommand imports what is slow inside `run`, so that its help appears at once.
-Once imported, the subcommand `list` hides the built-in of that name in this module.
+Once imported, the subcommands `list` and `compile` hide those built-ins in this module.
 """
 
 import argparse
@@ -12,15 +12,16 @@ from importlib import import_module
 from typing import NoReturn
 
 import puffer
-from puffer.cli.env_flags import typos_refused
-from puffer.errors import EnvError, suggestion
-from puffer.training.support.text import printable
+from puffer.cli import streams
+from puffer.errors import EnvError, InvalidValue, UserError, suggestion
+from puffer.util.text import printable, say
 
 COMMANDS = {
     "train": "train a policy with PPO",
     "eval": "score a trained policy",
     "sweep": "search for better settings",
     "check": "find what is wrong with an env",
+    "compile": "compile a Python env to C, and time it",
     "play": "play an env with the keyboard",
     "plot": "draw learning curves",
     "new": "start an env of your own, in C",
@@ -33,10 +34,10 @@ USER_MISTAKE, RUN_FAILED, INTERRUPTED = 2, 1, 130
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports mistakes as ValueError, and takes `_` for `-` in a flag."""
+    """Reports mistakes as InvalidValue, and takes `_` for `-` in a flag."""
 
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}; see `{self.prog} --help`")
+        raise InvalidValue(f"{message}; see `{self.prog} --help`")
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         """A parser with the default `settings` collects each `--section.key value` there."""
@@ -51,12 +52,12 @@ class Parser(argparse.ArgumentParser):
             elif takes_settings and "." in flag:
                 given = value if equals else next(remaining, None)
                 if given is None or given.startswith("--"):
-                    raise ValueError(f"{flag} needs a value")
+                    raise InvalidValue(f"{flag} needs a value")
                 settings[flag[2:].replace("-", "_")] = given
             elif flag.replace("_", "-") in flags:
                 plain.append(flag.replace("_", "-") + equals + value)
             else:
-                raise ValueError(f"unknown option {flag}; {self._nearest(flag, flags)}")
+                raise InvalidValue(f"unknown option {flag}; {self._nearest(flag, flags)}")
         arguments = self.parse_args(plain)
         if takes_settings:
             arguments.settings = settings
@@ -65,7 +66,7 @@ class Parser(argparse.ArgumentParser):
     @staticmethod
     def _nearest(flag: str, flags: list[str]) -> str:
         if "--config" in flags:  # the other commands take only the env's settings
-            from puffer.training.settings.config import home_of, qualified_keys
+            from puffer.config.settings import home_of, qualified_keys
 
             keys = [f"--{key.replace('_', '-')}" for key in qualified_keys()]
             meant = f"--{home_of(flag[2:]) or flag[2:]}"
@@ -75,18 +76,24 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status. An exception that is neither a mistake nor a failed run is left to rise."""
+    streams.prepare()
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv) or 0
-    except (ValueError, TypeError) as error:
+        status = _dispatch(sys.argv[1:] if argv is None else argv) or 0
+        sys.stdout.flush()
+        return status
+    except UserError as error:
         return _fail(error, USER_MISTAKE)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush to it
         return RUN_FAILED
     except (EnvError, FloatingPointError, OSError, MemoryError) as error:
         return _fail(error, RUN_FAILED)
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        say("interrupted")
         return INTERRUPTED
+    finally:
+        streams.drop_unwritten(sys.stdout)
+        streams.drop_unwritten(sys.stderr)
 
 
 def _dispatch(words: Sequence[str]) -> int | None:
@@ -100,7 +107,7 @@ def _dispatch(words: Sequence[str]) -> int | None:
         return 0
     name = words[0]
     if name not in COMMANDS:
-        raise ValueError(f"unknown command {name!r}; {suggestion(name, COMMANDS)}")
+        raise InvalidValue(f"unknown command {name!r}; {suggestion(name, COMMANDS)}")
     command = import_module(f"puffer.cli.{name}")
     parser = Parser(
         prog=f"puffer {name}",
@@ -110,14 +117,11 @@ def _dispatch(words: Sequence[str]) -> int | None:
         conflict_handler="resolve",
     )
     command.add_arguments(parser)
-    arguments = parser.parse(words[1:])
-    flags = getattr(arguments, "settings", ())
-    with typos_refused(flag[4:] for flag in flags if flag.startswith("env.")):
-        return command.run(arguments)
+    return command.run(parser.parse(words[1:]))
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<8}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: puffer COMMAND ...\n\n"
         "A vectorized environment engine and PPO trainer.\n\n"
@@ -131,5 +135,5 @@ def _fail(error: BaseException, status: int) -> int:
         raise error
     message = error.strerror if isinstance(error, OSError) and not error.filename else None
     lines = str(message or error).expandtabs(4).split("\n")
-    print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
+    say("error: " + "\n".join(map(printable, lines)))
     return status

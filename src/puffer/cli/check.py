@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from puffer.cli.env_flags import add_env_flags, env_arguments
 from puffer.cli.output import add_json_flag, print_json, stdout_reserved
-from puffer.errors import checked_int
+from puffer.errors import InvalidValue, checked_int
 
 if TYPE_CHECKING:
-    from puffer.vector.diagnosis import Report
+    from puffer.checks.diagnosis import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,18 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from puffer.checks import diagnosis
     from puffer.ocean import catalog
-    from puffer.vector import creators, diagnosis, make
+    from puffer.vector import creators, make
 
     if not 0 < arguments.timeout < float("inf"):
-        raise ValueError(f"--timeout must be a positive number, not {arguments.timeout}")
+        raise InvalidValue(f"--timeout must be a positive number, not {arguments.timeout}")
     steps, env = checked_int("--steps", arguments.steps), arguments.env
     make_envs = partial(make, env, **env_arguments(arguments))
     with stdout_reserved(arguments.json):
         if catalog.locate(env):
             report = _check_ocean(env, make_envs, steps, arguments.timeout)
         else:
-            creators.resolve(env, 1)  # a wrong name is the user's mistake, and not a finding
+            creators.locate(env)  # a wrong name is the user's mistake, and not a finding
             report = diagnosis.diagnose(make_envs, steps, arguments.timeout)
     if arguments.json:
         findings = [dataclasses.asdict(finding) for finding in report.findings.values()]
@@ -58,8 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _check_ocean(env: str, make_envs: partial, steps: int, timeout: float) -> "Report":
     """The conformance suite goes first, because it survives an env that crashes or hangs."""
-    from puffer.ocean.audit import audit
-    from puffer.vector import diagnosis
+    from puffer.checks import diagnosis
+    from puffer.checks.audit import audit
 
     found = audit(env, make_envs.keywords.get("env_kwargs", {}), timeout)
     report = diagnosis.Report() if found.errors else diagnosis.diagnose(make_envs, steps, None)

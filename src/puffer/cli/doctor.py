@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Callable
 
 import puffer
-from puffer import machine
 from puffer.cli.output import add_json_flag, print_json
+from puffer.errors import InvalidValue
+from puffer.util import machine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,21 +42,21 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _instruction_set() -> str:
-    from puffer._actions import best_isa
+    from puffer.core._actions import best_isa
 
     return machine.ISAS[machine.choose_isa(best_isa())]
 
 
 def _compiler() -> str:
-    from puffer.ocean import recipe
+    from puffer.ocean.compile import compiler
 
-    command = [*recipe.compiler(), "--version"]
+    command = [*compiler(), "--version"]
     said = subprocess.run(command, capture_output=True, text=True, check=True, timeout=20)
     return said.stdout.partition("\n")[0]
 
 
 def _torch() -> str:
-    from puffer.training.support.extras import require_extra
+    from puffer.util.extras import require_extra
 
     require_extra("torch", "torch")
     import torch
@@ -65,13 +66,13 @@ def _torch() -> str:
 
 def _gpu() -> str:
     if importlib.util.find_spec("torch") is None:
-        raise ValueError("it takes torch to find one")
+        raise InvalidValue("it takes torch to find one")
     import torch
 
-    from puffer.training.torch_learner import gpu
+    from puffer.rollout.torch import gpu
 
     if reason := gpu.why_absent():
-        raise ValueError(reason)
+        raise InvalidValue(reason)
     cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
     return "; ".join(
         f"{card.name}, sm_{card.major}{card.minor}, {_gibibytes(card.total_memory)}"

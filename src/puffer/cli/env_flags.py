@@ -1,12 +1,10 @@
 """The flags that say how to make an env."""
 
 import argparse
-import contextlib
-from collections.abc import Iterable, Iterator
 from typing import Any
 
-from puffer.errors import EnvError
-from puffer.training.settings.values import guess
+from puffer.config.values import guess
+from puffer.errors import InvalidValue
 
 
 def add_drop_flag(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +22,7 @@ def env_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
     """Each `--env.KEY VALUE`."""
     for key in arguments.settings:
         if not key.startswith("env."):
-            raise ValueError(f"this command takes only --env.KEY settings, not --{key}")
+            raise InvalidValue(f"this command takes only --env.KEY settings, not --{key}")
     return {key[4:]: guess(text, f"--{key}") for key, text in arguments.settings.items()}
 
 
@@ -36,16 +34,3 @@ def env_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
         "max_agents": arguments.max_agents,
     }
     return {name: value for name, value in given.items() if value is not None}
-
-
-@contextlib.contextmanager
-def typos_refused(parameters: Iterable[str]) -> Iterator[None]:
-    """A parameter that a Python env's creator does not take is the user's mistake."""
-    try:
-        yield
-    except EnvError as error:
-        headline = str(error).partition("\n")[0]
-        for key in parameters if "in its constructor" in headline else ():
-            if f"unexpected keyword argument {key!r}" in headline:
-                raise ValueError(f"the env has no parameter {key!r}; check env.{key}") from error
-        raise

@@ -4,14 +4,16 @@ The env gets the parameters that it had in training; `--env.KEY VALUE` changes o
 """
 
 import argparse
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from puffer.cli.env_flags import env_parameters
 from puffer.cli.output import add_json_flag, print_json, shown_path, stdout_reserved
+from puffer.errors import InvalidValue, checked_int
 
 if TYPE_CHECKING:
-    from puffer.training.policies.policy import Policy
+    from puffer.policy.policy import Policy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,46 +36,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.ocean import catalog
-    from puffer.training.scoring import evaluation
-    from puffer.training.scoring.results import Match
-    from puffer.training.storage import checkpoint, run_folder, saved_env
+    from puffer.reporting.display import EvaluationLines
+    from puffer.runs import checkpoint, run_folder
+    from puffer.training import evaluation, saved_env
+    from puffer.training.scores import Match, match_rates
+    from puffer.vector.creators import locate
+    from puffer.vector.factory import sort_arguments
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
-    policy = saved.policy._with_module(arguments.policy)
+    policy = saved.policy(arguments.policy)
     env = arguments.env or saved_env.trusted_name(saved, "name the env with --env")
     seed = evaluation.SEED if arguments.seed is None else arguments.seed
-    parameters = env_parameters(arguments)
-    saved_env.note_unrecorded(saved, [f"env.{key}" for key in parameters])
-    make_args: dict[str, Any] = {
-        "env_kwargs": {**saved_env.parameters_for(saved, env), **parameters}
-    }
-    if not catalog.locate(env):
-        make_args["max_agents"] = saved.config.vec.max_agents
-        if saved.config.vec.backend == "serial":  # the env may not bear being sent to workers
-            make_args["backend"] = "serial"
+    make_args = saved_env.make_arguments(saved, env, env_parameters(arguments))
     rival = arguments.opponent or ("random" if saved.config.train.self_play else None)
     opponent: Any = rival
     if rival not in (None, "random"):
-        other = checkpoint.read(run_folder.find_checkpoint(rival)).policy
-        is_custom = other._config.encoder == "custom"
-        opponent = other._with_module(arguments.policy if is_custom else None)
-    with stdout_reserved(arguments.json):
+        other = checkpoint.read(run_folder.find_checkpoint(rival))
+        is_custom = other.model.net.encoder == "custom"
+        opponent = other.policy(arguments.policy if is_custom else None)
+    with stdout_reserved(arguments.json), contextlib.ExitStack() as stack:
         if arguments.video or arguments.watch:
             shown = opponent if arguments.opponent else None
             _show(arguments, policy, shown, env, make_args, seed)
-        result = evaluation.evaluate(
-            policy,
-            env,
-            arguments.episodes,
-            opponent=opponent,
-            deterministic=False if arguments.stochastic else None,
-            seed=seed,
-            **make_args,
+        episodes = checked_int("episodes", arguments.episodes)
+        recipe, vec = sort_arguments(locate(env), {"copy": False, "seed": seed, **make_args})
+        engine = evaluation.open_for(stack, episodes, recipe, vec)
+        deterministic = not arguments.stochastic and rival in (None, "random")
+        result = evaluation.evaluate_on(
+            engine, policy, opponent, episodes, deterministic, seed, watch=EvaluationLines()
         )
     if arguments.json:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
+        if result.success_rate is not None:
+            scores["success_rate"] = result.success_rate
         if rival:
             scores |= {key: getattr(result, key) for key in ("win_rate", "draw_rate", "loss_rate")}
             scores["opponent"] = rival
@@ -83,8 +79,10 @@ def run(arguments: argparse.Namespace) -> None:
             f"{env}: return {result.mean_return:.5g} ± {result.std_return:.3g} "
             f"over {result.episodes} episodes"
         )
+        if result.success_rate is not None:
+            print(f"success rate: {result.success_rate:.1%}")
         if isinstance(result, Match):
-            print(f"against {rival}: {result._rates()}")
+            print(f"against {rival}: {match_rates(result)}")
         print(f"policy: {shown_path(path)}")  # "latest" is not a run that --out put elsewhere
 
 
@@ -96,24 +94,28 @@ def _show(
     make_args: dict[str, Any],
     seed: int,
 ) -> None:
-    from puffer.vector import make
+    from puffer.core import global_random
+    from puffer.core.vec_env import engine_of
+    from puffer.training.evaluation import opponent_actor, policy_actor
     from puffer.viewing import shows
-    from puffer.viewing.stage import Stage, against, policy_player
+    from puffer.viewing.viewer import Viewer, make_for_viewing
     from puffer.viewing.window import Window
 
     seconds = arguments.video_seconds
     if not 0 < seconds <= 3600:
-        raise ValueError(f"--video-seconds must be above 0 and at most 3600, not {seconds:g}")
-    make_args = policy._config.make_arguments | make_args | {"backend": "serial"}
-    with make(env, **make_args) as envs:
-        player = policy_player(policy, envs, deterministic=not arguments.stochastic)
+        raise InvalidValue(f"--video-seconds must be above 0 and at most 3600, not {seconds:g}")
+    with make_for_viewing(env, make_args) as envs, global_random.seeded(seed):
+        engine = engine_of(envs)
+        viewer = Viewer(engine, seed)
+        actors = [policy_actor(policy, engine, deterministic=not arguments.stochastic)]
         if opponent is not None:
-            player = against(player, opponent, envs, seed)
-        stage = Stage(envs, seed)
-        policy.seed(seed)
+            actors.append(opponent_actor(opponent, engine, deterministic=False))
+        for index, actor in enumerate(actors):
+            actor.seed(seed + index)
+        viewer.start(actors)
         if arguments.video:
-            shows.record(stage, player, arguments.video, seconds)
+            shows.record(viewer, arguments.video, seconds)
             print(f"wrote {arguments.video}")
         if arguments.watch:
             with Window(envs.name) as window:
-                shows.watch(stage, player, window)
+                shows.watch(viewer, window)

@@ -7,6 +7,8 @@ import argparse
 from pathlib import Path
 
 from puffer.cli.output import shown_path, write_output
+from puffer.errors import InvalidValue
+from puffer.util.text import note
 
 _SUFFIXES = {"onnx": ".onnx", "c": ".h"}
 
@@ -24,30 +26,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.training.policies.architecture import is_mlp
-    from puffer.training.policies.stacking import on_stacks
-    from puffer.training.storage import checkpoint, run_folder
+    from puffer.runs import checkpoint, run_folder
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
-    policy = on_stacks(saved.policy._with_module(arguments.policy))
+    model = saved.model.with_module(arguments.policy)
     suffixes = [_SUFFIXES[arguments.format]] if arguments.format else list(_SUFFIXES.values())
     if arguments.out:
         if arguments.out.suffix not in suffixes:
-            raise ValueError(f"--out must end in {' or '.join(suffixes)}, unlike {arguments.out}")
+            raise InvalidValue(f"--out must end in {' or '.join(suffixes)}, unlike {arguments.out}")
         files = [arguments.out]
     else:
-        if not arguments.format and not is_mlp(saved.config.policy):
+        if not arguments.format and not model.net.is_mlp:
             suffixes.remove(".h")
         stem = "policy" if path.name == run_folder.CHECKPOINT else path.stem
         files = [path.with_name(stem + suffix) for suffix in suffixes]
     for file in files:
         if file.suffix == ".h":
-            from puffer.training.export import c_header
+            from puffer.policy.export import c_header
 
-            write_output(file, c_header.build(policy, saved.env, file.stem))
+            write_output(file, c_header.build(model, saved.env, file.stem))
         else:
-            from puffer.training.export import onnx_model
+            from puffer.policy.export import onnx_model
 
-            write_output(file, onnx_model.build(policy, saved.env))
+            write_output(file, onnx_model.build(model, saved.env))
         print(f"wrote {shown_path(file)}")
+    if any(model.spaces.origins) and model.spaces.exported_dtype == "float64":
+        note("the export takes float64 observations, since an offset is too large for float32")

@@ -3,8 +3,8 @@
 import argparse
 
 from puffer.cli.output import add_json_flag, print_json
+from puffer.config.files import tuned
 from puffer.ocean import catalog
-from puffer.training.settings import config_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     names = catalog.names()
     if arguments.json:
         envs = [
-            {"name": name, "summary": catalog.summary(name), **vars(config_files.tuned(name).info)}
+            {"name": name, "summary": catalog.summary(name), **vars(tuned(name).info)}
             for name in names
         ]
         print_json({"envs": envs})

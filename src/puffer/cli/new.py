@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from puffer.cli.output import program
+from puffer.errors import InvalidValue
 from puffer.ocean import catalog
 
 
@@ -17,13 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     folder, name = os.path.split(arguments.name.removesuffix(".h"))
     if not re.fullmatch(r"\w[\w-]*", name):
-        raise ValueError(f"an env's name is made of letters, digits, _ and -, not {name!r}")
+        raise InvalidValue(f"an env's name is made of letters, digits, _ and -, not {name!r}")
     if name.lower() == "env":
-        raise ValueError("env.h is the header that every env includes; choose another name")
+        raise InvalidValue("env.h is the header that every env includes; choose another name")
     header, settings = (Path(folder, name + suffix) for suffix in (".h", ".toml"))
     for path in (header, settings):
         if os.path.lexists(path):
-            raise ValueError(f"{path} exists already; choose another name")
+            raise InvalidValue(f"{path} exists already; choose another name")
     try:
         header.parent.mkdir(parents=True, exist_ok=True)
         for path in (header, settings):
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
             with path.open("x", encoding="utf-8") as file:
                 file.write(text.replace("NAME.h", header.name))
     except OSError as error:
-        raise ValueError(f"cannot write {error.filename}: {error.strerror}") from None
+        raise InvalidValue(f"cannot write {error.filename}: {error.strerror}") from None
     print(f"Wrote {header} and {settings}. Edit them, then:")
     for command in ("check", "train"):
         print(f"  {program()} {command} {shlex.quote(str(header))}")

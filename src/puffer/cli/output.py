@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from puffer.training.support.files import write_atomically
+from puffer.errors import InvalidValue
+from puffer.util.files import write_atomically
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
@@ -53,4 +54,4 @@ def write_output(path: Path, data: bytes) -> None:
     try:
         write_atomically(path, data)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise ValueError(error.strerror) from None
+        raise InvalidValue(error.strerror) from None

@@ -8,6 +8,7 @@ import argparse
 import math
 
 from puffer.cli.env_flags import add_env_flags, env_arguments
+from puffer.errors import InvalidValue
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,27 +20,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from puffer.training.scoring.evaluation import load
-    from puffer.vector import make
+    from puffer.core import global_random
+    from puffer.core.seeding import fresh_seed
+    from puffer.core.vec_env import engine_of
+    from puffer.policy.actors import RandomActor
+    from puffer.policy.policy import config_of
+    from puffer.training.evaluation import load, policy_actor
     from puffer.viewing import shows
     from puffer.viewing.controls import Controls
-    from puffer.viewing.stage import Stage, policy_player, random_player
+    from puffer.viewing.viewer import Viewer, make_for_viewing
     from puffer.viewing.window import Window
 
     if arguments.fps is not None and not 0.5 <= arguments.fps < math.inf:
-        raise ValueError(f"--fps must be at least 0.5, and finite, not {arguments.fps:g}")
+        raise InvalidValue(f"--fps must be at least 0.5, and finite, not {arguments.fps:g}")
     policy = None if arguments.policy is None else load(arguments.policy)
-    make_args = (policy._config.make_arguments if policy else {}) | env_arguments(arguments)
-    with make(arguments.env, backend="serial", **make_args) as envs:
-        if policy is None:
-            others = random_player(envs, arguments.seed)
-        elif envs.agents_per_env == 1:
-            raise ValueError(f"{envs.name} has no other agent for --policy; see `eval --watch`")
-        else:
-            others = policy_player(policy, envs)
-        stage = Stage(envs, arguments.seed)
-        stage.fps = arguments.fps or stage.fps
-        controls = Controls(envs, stage.keys)
+    make_args = (config_of(policy).make_arguments if policy else {}) | env_arguments(arguments)
+    seed = fresh_seed() if arguments.seed is None else arguments.seed
+    with global_random.seeded(seed), make_for_viewing(arguments.env, make_args) as envs:
+        if policy and envs.agents_per_env == 1:
+            raise InvalidValue(f"{envs.name} has no other agent for --policy; see `eval --watch`")
+        engine = engine_of(envs)
+        viewer = Viewer(engine, seed)
+        others = policy_actor(policy, engine, True) if policy else RandomActor(arguments.seed)
+        viewer.fps = arguments.fps or viewer.fps
+        controls = Controls(engine, viewer.keys)
         with Window(envs.name) as window:
             print(f"keys: {', '.join(controls.keys)}; escape quits", flush=True)
-            shows.play(stage, controls, others, window)
+            shows.play(viewer, controls, others, window)

@@ -7,7 +7,8 @@ import argparse
 from pathlib import Path
 
 from puffer.cli.output import shown_path, write_output
-from puffer.training.storage import run_folder
+from puffer.errors import InvalidValue
+from puffer.runs import run_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +33,9 @@ def run(arguments: argparse.Namespace) -> None:
     roots = [run_folder.find_folder(source) for source in arguments.runs or ["latest"]]
     out = arguments.out or (roots[0] if len(roots) == 1 else Path()) / "plot.png"
     if out.suffix.lower() not in (".png", ".svg"):
-        raise ValueError(f"--out must end in .png or .svg, unlike {out}")
+        raise InvalidValue(f"--out must end in .png or .svg, unlike {out}")
     folders = dict.fromkeys(one.resolve() for root in roots for one in run_folder.runs_in(root))
-    from puffer.training.reporting import plot
+    from puffer.reporting import plot
 
     write_output(out, plot.draw(list(folders), arguments.metric, out.suffix[1:].lower()))
     print(f"wrote {shown_path(out)}")

@@ -7,12 +7,12 @@ from typing import Any
 
 from puffer.cli.env_flags import add_drop_flag
 from puffer.cli.output import program
-from puffer.errors import suggestion
+from puffer.config.files import apply_file, env_parameters, tuned
+from puffer.config.settings import FIELDS, Config, home_of, key_name, mistyped
+from puffer.config.values import canonical
+from puffer.errors import InvalidValue
 from puffer.ocean import catalog
-from puffer.training.settings import config_files
-from puffer.training.settings.config import FIELDS, Config, home_of, key_name, qualified_keys
-from puffer.training.settings.values import canonical
-from puffer.training.support.text import printable
+from puffer.util.text import printable
 
 _SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
 _HELP_COLUMN = 40
@@ -25,29 +25,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{key}", metavar="|".join(about["rule"].choices) or "N", help=about["help"]
         )
     add_drop_flag(parser)
-    parser.add_argument("--config", metavar="FILE", help="a file of settings, in TOML or INI")
+    parser.add_argument("--config", metavar="FILE", help="a file of settings, in TOML, INI or YAML")
     parser.set_defaults(settings={})
 
 
 def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None = None) -> Config:
     """The settings that a command line asks for, over `base` or the env's tuned ones."""
-    config = base or config_files.tuned(env)
+    config = base or tuned(env)
     if arguments.config:
-        config = config_files.apply_file(config, arguments.config, env)
+        given = [(*name.partition("."), text) for name, text in arguments.settings.items()]
+        policy = {key: text for section, _, key, text in given if canonical(section) == "policy"}
+        config = apply_file(config, arguments.config, env, policy)
     short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
     short["policy.drop"] = arguments.drop and ",".join(arguments.drop)
     flags = arguments.settings | {name: text for name, text in short.items() if text is not None}
     for name, text in flags.items():
         section, _, key = name.partition(".")
         if canonical(section) == "env":
-            config = config.updated({"env": config_files.env_parameters({key: text}, "--", env)})
+            config = config.updated({"env": env_parameters({key: text}, "--", env)})
         elif key_name(key) in FIELDS.get(canonical(section), ()):
             config = config.updated({section: {key: text}})
         else:
-            hint = suggestion(_flag(home_of(key) or name), map(_flag, qualified_keys()))
-            if not hint.endswith("?"):
-                hint = f"see `{program()} train ENV --help`"
-            raise ValueError(f"unknown setting {_flag(name)}; {hint}")
+            meant = home_of(key, canonical(section)) or mistyped(key, canonical(section))
+            hint = f"see `{program()} train ENV --help`"
+            if meant:
+                hint = f"did you mean {_flag(meant)}?"
+            raise InvalidValue(f"unknown setting {_flag(name)}; {hint}")
     return config
 
 

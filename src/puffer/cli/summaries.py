@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from puffer.cli.output import program, shown_path
-from puffer.training.running.result import Run
-from puffer.training.settings.config import Config
-from puffer.training.storage.saved_env import reason_to_ask
-from puffer.training.support.intervals import interval
-from puffer.training.support.text import count, duration, figure, printable
+from puffer.config.settings import Config
+from puffer.reporting.intervals import interval
+from puffer.training.result import Run
+from puffer.training.saved_env import reason_to_ask
+from puffer.util.text import count, duration, figure, printable
 
 _JSON_KEYS = (
     "checkpoint",

@@ -17,20 +17,21 @@ from typing import TYPE_CHECKING, Any
 
 from puffer.cli import settings
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
-from puffer.machine import usable_cores
-from puffer.ocean import catalog
-from puffer.training.learning.ranks import Ranks
-from puffer.training.settings import config_files
-from puffer.training.settings.config import Config
-from puffer.training.settings.values import Rule
-from puffer.training.storage import run_folder
-from puffer.training.support.extras import require_extra
-from puffer.training.support.text import figure, printable
+from puffer.cli.streams import failures_ignored
+from puffer.config.files import tuned_file
+from puffer.config.settings import Config
+from puffer.config.values import Rule
+from puffer.errors import InvalidValue
+from puffer.runs import run_folder
+from puffer.util.extras import require_extra
+from puffer.util.machine import usable_cores
+from puffer.util.ranks import Ranks
+from puffer.util.text import figure, printable
 
 if TYPE_CHECKING:
-    from puffer.training.sweep.ranges import Ranges
-    from puffer.training.sweep.search import Finalist, Search
-    from puffer.training.sweep.trial import Outcome
+    from puffer.sweep.ranges import Ranges
+    from puffer.sweep.search import Finalist, Search
+    from puffer.sweep.trial import Outcome
 
 _NUMBERS = {
     "trials": Rule(int, low=1, high=10**6),
@@ -68,9 +69,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_extra("optuna", "sweep")
-    from puffer.training.running.seeds import sharing
-    from puffer.training.sweep import results
-    from puffer.training.sweep.search import Plan, Search
+    from puffer.sweep import results
+    from puffer.sweep.search import Plan, Search
+    from puffer.training.seeds import sharing
 
     for name, rule in _NUMBERS.items():
         setattr(arguments, name, rule.read(getattr(arguments, name), f"--{name}"))
@@ -90,16 +91,17 @@ def run(arguments: argparse.Namespace) -> None:
     folder = arguments.out or run_folder.RUNS / f"sweep-{name}-{plan.key}"
     with contextlib.ExitStack() as stack:
         stack.enter_context(stdout_reserved(arguments.json))
-        slots = stack.enter_context(_pool(arguments, threads))
+        stack.enter_context(failures_ignored())
+        pool = stack.enter_context(_pool(arguments, threads))
         storage = stack.enter_context(results.opened(folder, plan, arguments.storage))
         search = Search(plan, storage)
         if earlier := len(search.finished()):
             print(f"resuming {shown_path(folder)} after {earlier} trials", file=sys.stderr)
         seconds = math.inf if arguments.minutes is None else arguments.minutes * 60
-        for number, outcome in search.run(slots, arguments.trials, seconds):
+        for number, outcome in search.run(pool, arguments.trials, seconds):
             print(f"trial {number}: {_worded(outcome)}", file=sys.stderr, flush=True)
         print(f"confirming the best on {arguments.confirm} fresh seeds", file=sys.stderr)
-        finalists = search.confirm(slots, arguments.confirm)
+        finalists = search.confirm(pool, arguments.confirm)
         results.write(folder, search, finalists, config)
         summary = _summary(search, finalists, folder)
     if arguments.json:
@@ -109,23 +111,22 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _refuse_mistakes(arguments: argparse.Namespace, config: Config) -> None:
-    from puffer.vector.creators import resolve
+    from puffer.vector.creators import locate
 
     Ranks.current().require_alone("a sweep")
-    if not catalog.locate(arguments.env):
-        resolve(arguments.env, 1)
+    locate(arguments.env)
     if not config.train.eval_episodes:
-        raise ValueError("a sweep compares evaluations, so train.eval_episodes cannot be 0")
+        raise InvalidValue("a sweep compares evaluations, so train.eval_episodes cannot be 0")
     if arguments.objective == "time" and config.info.target_return is None:
-        raise ValueError("--objective time needs a return to reach; give --info.target-return")
+        raise InvalidValue("--objective time needs a return to reach; give --info.target-return")
     if arguments.gpus is not None and arguments.address is None:
-        raise ValueError("--gpus is for trials on Ray; give --address too")
+        raise InvalidValue("--gpus is for trials on Ray; give --address too")
 
 
 def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
-    from puffer.training.sweep import ranges
+    from puffer.sweep import ranges
 
-    files = filter(None, [arguments.config, config_files.tuned_file(arguments.env)])
+    files = filter(None, [arguments.config, tuned_file(arguments.env)])
     found = next(
         filter(None, (ranges.from_file(one, config, arguments.env) for one in files)), None
     )
@@ -137,12 +138,12 @@ def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
         section, _, key = flag.partition(".")
         found.pop(ranges.name_of(section, key, arguments.env), None)
     if not found:
-        raise ValueError("flags have fixed every setting that the sweep would vary")
+        raise InvalidValue("flags have fixed every setting that the sweep would vary")
     return found
 
 
 def _pool(arguments: argparse.Namespace, threads: int) -> Any:
-    from puffer.training.sweep import pools
+    from puffer.sweep import pools
     from puffer.vector.ray.cluster import checked_resources
 
     most = max(arguments.trials, arguments.confirm)
@@ -160,7 +161,7 @@ def _worded(outcome: "Outcome") -> str:
 
 
 def _summary(search: "Search", finalists: list["Finalist"], folder: Path) -> dict[str, Any]:
-    from puffer.training.sweep import results
+    from puffer.sweep import results
 
     def described(finalist: "Finalist") -> dict[str, Any]:
         return {

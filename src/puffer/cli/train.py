@@ -8,15 +8,17 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from puffer.cli import settings
-from puffer.cli.env_flags import typos_refused
 from puffer.cli.output import add_json_flag, print_json, program, shown_path, stdout_reserved
-from puffer.training.learning.ranks import Ranks
-from puffer.training.settings.config import Config
-from puffer.training.settings.values import Rule
-from puffer.training.support.text import figure
+from puffer.cli.streams import failures_ignored
+from puffer.config.settings import Config
+from puffer.config.values import Rule
+from puffer.errors import InvalidValue
+from puffer.util.modules import import_for_good
+from puffer.util.ranks import Ranks
+from puffer.util.text import figure, say
 
 if TYPE_CHECKING:
-    from puffer.training.storage.resuming import Resume
+    from puffer.training.resuming import Resume
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,8 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int | None:
     env, resume = arguments.env, None
     if arguments.resume is not None:
-        from puffer.training.storage import saved_env
-        from puffer.training.storage.resuming import Resume
+        from puffer.training import saved_env
+        from puffer.training.resuming import Resume
 
         resume = Resume.of(arguments.resume)
         env = env or saved_env.trusted_name(resume.saved, "name the env on the command line too")
@@ -63,18 +65,18 @@ def run(arguments: argparse.Namespace) -> int | None:
         print(arguments.parser.format_help(), settings.describe(env, config), sep="\n")
         return None
     if env is None:
-        raise ValueError(f"train needs an env, as in `{program()} train cartpole`")
-    with typos_refused(config.env):
-        return _train(arguments, env, config, resume)
+        raise InvalidValue(f"train needs an env, as in `{program()} train cartpole`")
+    return _train(arguments, env, config, resume)
 
 
 def _train(
     arguments: argparse.Namespace, env: str, config: Config, resume: "Resume | None"
 ) -> int | None:
+    import_for_good("puffer.training.session")
     from puffer.cli import summaries
-    from puffer.training.reporting import trackers
-    from puffer.training.reporting.display import Display
-    from puffer.training.running import session
+    from puffer.reporting import trackers
+    from puffer.reporting.display import Display
+    from puffer.training import session
 
     options = {
         "module": arguments.policy,
@@ -86,9 +88,18 @@ def _train(
         return _run_seeds(arguments, config, options)
     signal = None
     try:
-        with stdout_reserved(arguments.json), Display(env) as display:
+        with stdout_reserved(arguments.json), failures_ignored(), Display(env) as display:
             shown = [] if ranks.rank else [display]
-            result = session.run(env, config, arguments.out, shown, resume=resume, **options)
+            result = session.run(
+                env,
+                config,
+                arguments.out,
+                shown,
+                resume=resume,
+                watch=None if ranks.rank else display.evaluating,
+                ranks=ranks,
+                **options,
+            )
     except session.Interrupted as interrupted:
         result, signal = interrupted.run, interrupted.signal
     if ranks.rank == 0 and arguments.json:
@@ -102,16 +113,16 @@ def _run_seeds(
     arguments: argparse.Namespace, config: Config, options: dict[str, Any]
 ) -> int | None:
     from puffer.cli import summaries
-    from puffer.training.running.callbacks import StopOnSignal
-    from puffer.training.running.seeds import train_seeds
-    from puffer.training.storage import run_folder
+    from puffer.runs import run_folder
+    from puffer.training.callbacks import StopOnSignal
+    from puffer.training.seeds import train_seeds
 
     env, first = arguments.env, config.train.seed
     seeds = range(first, first + Rule(int, low=1, high=100_000).read(arguments.seeds, "--seeds"))
     if not config.train.eval_episodes:
-        raise ValueError("--seeds compares evaluations, so train.eval_episodes cannot be 0")
+        raise InvalidValue("--seeds compares evaluations, so train.eval_episodes cannot be 0")
     folder, runs = run_folder.create(env, arguments.out), {}
-    with stdout_reserved(arguments.json), StopOnSignal() as signals:
+    with stdout_reserved(arguments.json), failures_ignored(), StopOnSignal() as signals:
         try:
             for seed, result in train_seeds(env, config, seeds, folder, options, signals):
                 runs[seed] = result
@@ -120,7 +131,7 @@ def _run_seeds(
         finally:
             run_folder.remove_if_unused(folder)
     if signals.received:
-        print(f"interrupted; the runs so far are in {shown_path(folder)}", file=sys.stderr)
+        say(f"interrupted; the runs so far are in {shown_path(folder)}")
         return 128 + signals.received
     runs, target = dict(sorted(runs.items())), config.info.target_return
     if arguments.json:

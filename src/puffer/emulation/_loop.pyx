@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-"""The step loop. A driver steps one env and keeps its rows of the batch by the batch's rules."""
+"""The step loop. A stepper steps one env and keeps its rows of the batch by the batch's rules."""
 
 import copy
 import warnings
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from puffer.emulation import old_gym
 from puffer.emulation.values import BadData, brief, scalar
 
 cimport numpy as cnp
@@ -14,7 +15,7 @@ from libc.math cimport isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from puffer._batch cimport address, pf_batch, point_at
+from puffer.core._batch cimport address, pf_batch, point_at
 from puffer.emulation._rows cimport Codec
 
 cnp.import_array()
@@ -95,13 +96,13 @@ cpdef dict reset_arguments(object seed, object options):
     return {} if seed is None else {"seed": seed}
 
 
-cdef class Driver:
+cdef class Stepper:
     """One env and its rows. A subclass provides `begin` and `advance`."""
 
     cdef readonly object env, batch
     cdef pf_batch at
     cdef Py_ssize_t index, slots, observation_bytes, action_bytes, mask_bytes
-    cdef cnp.ndarray totals
+    cdef readonly cnp.ndarray totals
     cdef double *returns  # of each slot's open life
     cdef double *lengths
     cdef public dict start  # the infos of a start that the env made by itself and has not yet left
@@ -143,16 +144,12 @@ cdef class Driver:
         if not current and not finals:
             return
         for slot in sorted(current.keys() | finals.keys()):
-            info = current.get(slot) or {}
-            if finals.get(slot):
-                put(info, "final_info", finals[slot])
-            if info:
-                infos.append(self.label(info, slot))
+            info, final = current.get(slot), finals.get(slot)
+            if info or final:
+                infos.append(labelled(info, final, self.index, self.index * self.slots + slot))
 
     cpdef dict label(self, dict info, Py_ssize_t slot):
-        put(info, "env_id", self.index)
-        put(info, "agent_id", self.index * self.slots + slot)
-        return info
+        return labelled(info, None, self.index, self.index * self.slots + slot)
 
     cpdef clear(self):
         memset(self.at.rewards, 0, self.slots * sizeof(float))
@@ -229,42 +226,80 @@ cdef class Driver:
         return <char *>rows + slot * self.observation_bytes
 
 
+cpdef dict labelled(dict info, dict final, Py_ssize_t env, Py_ssize_t row):
+    """An info as a batch gives it. `info` is used up."""
+    info = info or {}
+    if final:
+        put(info, "final_info", final)
+    put(info, "env_id", env)
+    put(info, "agent_id", row)
+    return info
+
+
 cdef inline put(dict info, str key, object value):
     if key in info:
         info["own_" + key] = info[key]
     info[key] = value
 
 
-cdef class GymDriver(Driver):
-    cdef Codec codec
+cdef inline bint is_plain_start(object result):
+    """Whether a reset returned an observation and an empty info."""
+    if type(result) is not tuple or len(<tuple>result) != 2:
+        return False
+    return type((<tuple>result)[1]) is dict and not (<tuple>result)[1]
 
-    def __init__(self, env, batch, codec):
+
+cdef class GymStepper(Stepper):
+    cdef Codec codec
+    cdef object mask_method
+    cdef readonly object meter  # its `total` is the episode's return, where a wrapper scales the rewards
+
+    def __init__(self, env, batch, codec, mask_method, meter):
         super().__init__(env, batch)
-        self.codec = codec
+        self.codec, self.mask_method, self.meter = codec, mask_method, meter
+
+    cdef object with_mask(self, object info):
+        """What to take the action mask from: the info if it has one, and else the method."""
+        if info and info.get("action_mask") is not None:
+            return info
+        return {"action_mask": self.mask_method()}
 
     cpdef dict begin(self, object seed, object options):
-        result = self.env.reset(**reset_arguments(seed, options))
-        observation, info = unpack(result, 2, "reset")
+        if seed is None and options is None:
+            result = self.env.reset()
+        else:
+            result = old_gym.reset(self.env, reset_arguments(seed, options))
+        if not is_plain_start(result):
+            result = old_gym.reset_results(result, self.env.observation_space)
+        observation, info = <tuple>result
         info = own_info(info)
-        self.observe(self.codec, 0, observation, info)
+        shown = info if self.mask_method is None else self.with_mask(info)
+        self.observe(self.codec, 0, observation, shown)
         self.open_life(0)
+        if self.meter is not None:
+            self.meter.total = 0.0
         self.at.masks[0] = True
         return {0: info} if info else {}
 
     cpdef advance(self, list infos):
         result = self.env.step(self.action(self.codec, 0))
         if type(result) is not tuple or len(<tuple>result) != 5:
-            result = unpack(result, 5, "step")
+            result = old_gym.step_results(result)
         observation, reward, terminated, truncated, info = <tuple>result
         cdef double amount = as_reward(reward)
         cdef bint terminal = as_flag(terminated, "terminated")
         cdef bint truncation = as_flag(truncated, "truncated")
         info = None if type(info) is dict and not <dict>info else own_info(info)
-        self.observe(self.codec, 0, observation, info)
+        if self.mask_method is None or terminal or truncation:  # an ended game has no next action
+            self.observe(self.codec, 0, observation, info)
+        else:
+            self.observe(self.codec, 0, observation, self.with_mask(info))
         self.at.rewards[0] = <float>amount
         self.returns[0] += amount
         self.at.terminals[0] = self.at.truncations[0] = self.at.env_resets[0] = False
         if terminal or truncation:
+            if self.meter is not None:
+                self.returns[0] = self.meter.total
             self.close_life(0, terminal, truncation)
             self.restart({0: info} if info else {}, infos)
         elif info:
@@ -272,31 +307,31 @@ cdef class GymDriver(Driver):
 
 
 cdef class Loop:
-    """Steps `drivers`, and writes the index of the env that it is in to `current[0]`."""
+    """Steps `steppers`, and writes the index of the env that it is in to `current[0]`."""
 
-    cdef list drivers
+    cdef list steppers
     cdef cnp.ndarray current
 
-    def __init__(self, list drivers, cnp.ndarray current):
-        self.drivers, self.current = drivers, current
+    def __init__(self, list steppers, cnp.ndarray current):
+        self.steppers, self.current = steppers, current
 
     def step(self, const unsigned char[::1] hold):
         cdef list infos = []
-        cdef Driver driver
+        cdef Stepper stepper
         cdef Py_ssize_t i
         cdef void *current = address(self.current)
         cdef bint is_wide = cnp.PyArray_ITEMSIZE(self.current) == 8
-        for i in range(len(self.drivers)):
-            if i >= len(self.drivers):  # emptied by another thread or a signal handler
+        for i in range(len(self.steppers)):
+            if i >= len(self.steppers):  # emptied by another thread or a signal handler
                 break
-            driver = <Driver>self.drivers[i]
+            stepper = <Stepper>self.steppers[i]
             if hold is not None and hold[i]:
-                driver.clear()
+                stepper.clear()
                 continue
             if is_wide:
-                (<int64_t *>current)[0] = driver.index
+                (<int64_t *>current)[0] = stepper.index
             else:
-                (<int32_t *>current)[0] = <int32_t>driver.index
-            driver.start = None
-            driver.advance(infos)
+                (<int32_t *>current)[0] = <int32_t>stepper.index
+            stepper.start = None
+            stepper.advance(infos)
         return infos

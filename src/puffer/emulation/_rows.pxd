@@ -6,13 +6,13 @@ cdef class Writer:
     cdef int write(self, object value, char *row) except -1
 
 
-cdef class Reader:
+cdef class ObservationEncoder:
     cdef object read(self, const char *row)
 
 
 cdef class Codec:
     cdef Writer writer
-    cdef Reader reader
+    cdef ObservationEncoder reader
     cdef object action_space
     cdef cnp.ndarray mask_columns, any_action
     cdef bint mask_in_observation, mask_in_info, expects_no_mask

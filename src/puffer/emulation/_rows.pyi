@@ -1,4 +1,4 @@
-from puffer.emulation.structure import Role, Structure
+from puffer.emulation.structure import AgentSpaces, Structure
 
 class Codec:
-    def __init__(self, structure: Structure, role: Role) -> None: ...
+    def __init__(self, structure: Structure, role: AgentSpaces) -> None: ...

@@ -11,6 +11,8 @@ from collections.abc import Mapping
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from puffer.core.bounds import float32_bounds
+from puffer.errors import InvalidValue
 from puffer.emulation.observations import padded
 from puffer.emulation.values import BadData, brief, dotted, encode_text, exact_array, flat_mask
 
@@ -23,7 +25,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from puffer._batch cimport address
+from puffer.core._batch cimport address
 
 cnp.import_array()
 
@@ -111,7 +113,7 @@ cdef class TextWriter(Writer):
 
     def __init__(self, node, field):
         if field.dtype != np.uint8:
-            raise ValueError(f"{node.label} is a string for some agents and numbers for others")
+            raise InvalidValue(f"{node.label} is a string for some agents and numbers for others")
         self.label, self.key = node.label, dotted(node.path)
         self.offset, self.width = field.offset, node.box.shape[0]
 
@@ -226,14 +228,14 @@ cdef Writer make_writer(node, fields):
     return writer if node.encode is None else EncodingWriter(node.encode, writer)
 
 
-cdef class Reader:
+cdef class ObservationEncoder:
     """Makes a new action, which the env may edit or keep."""
 
     cdef object read(self, const char *row):
         raise NotImplementedError
 
 
-cdef class IndexReader(Reader):
+cdef class IndexReader(ObservationEncoder):
     """Reads the indices of one part, as a NumPy scalar if that is a Discrete."""
 
     cdef int64_t[::1] low, choices
@@ -276,27 +278,34 @@ cdef class IndexReader(Reader):
         return action if self.dtype is None else action.astype(self.dtype)
 
 
-cdef class FloatReader(Reader):
+cdef class FloatReader(ObservationEncoder):
     cdef cnp.ndarray like
     cdef Py_ssize_t offset
     cdef int type
-    cdef object dtype
+    cdef object dtype, pinned
 
     def __init__(self, part, layout):
         stored = layout.space.dtype
         self.like, self.type = part.box.low, stored.num
         self.offset = (len(layout.choices) + part.first) * stored.itemsize
         self.dtype = None if part.box.dtype == stored else part.box.dtype
+        # Between some float64 bounds, such as two equal ones, lies no value that the row can hold.
+        nearest = float32_bounds(part.box.low, part.box.high)[0]
+        pinned = np.isfinite(nearest) & ((nearest < part.box.low) | (nearest > part.box.high))
+        if self.dtype is not None and pinned.any():
+            self.pinned = pinned
 
     cdef object read(self, const char *row):
         cdef cnp.ndarray action = empty_like(self.like, self.type)
         memcpy(address(action), row + self.offset, cnp.PyArray_NBYTES(action))
+        if self.pinned is not None:
+            return np.where(self.pinned, self.like, action)
         return action if self.dtype is None else action.astype(self.dtype)
 
 
-cdef class NestedReader(Reader):
+cdef class NestedReader(ObservationEncoder):
     cdef tuple children, keys
-    cdef Reader indices
+    cdef ObservationEncoder indices
     cdef str kind, letters
 
     def __init__(self, part, choices, layout):
@@ -307,13 +316,13 @@ cdef class NestedReader(Reader):
             self.indices = IndexReader(part, choices, layout)
 
     cdef object read(self, const char *row):
-        cdef Reader child
+        cdef ObservationEncoder child
         if self.indices is None:
             values = [child.read(row) for child in self.children]
             return dict(zip(self.keys, values)) if self.kind == "dict" else tuple(values)
         chosen = self.indices.read(row)
         if self.kind == "oneof":
-            return chosen, (<Reader>self.children[chosen]).read(row)
+            return chosen, (<ObservationEncoder>self.children[chosen]).read(row)
         codes = [*chosen.tolist(), len(self.letters)]
         return "".join([self.letters[code] for code in codes[: codes.index(len(self.letters))]])
 
@@ -322,7 +331,7 @@ cdef inline cnp.ndarray empty_like(cnp.ndarray like, int type):
     return cnp.PyArray_EMPTY(cnp.PyArray_NDIM(like), cnp.PyArray_DIMS(like), type, 0)
 
 
-cdef Reader make_reader(part, choices, layout):
+cdef ObservationEncoder make_reader(part, choices, layout):
     if part.kind == "floats":
         return FloatReader(part, layout)
     return (IndexReader if part.kind == "indices" else NestedReader)(part, choices, layout)
@@ -341,7 +350,7 @@ cdef class Codec:
         self.expects_no_mask = bool(role.actions.choices) and not (
             self.mask_in_observation or self.mask_in_info or structure.options.action_masks is False
         )
-        if structure.spec.has_action_masks:
+        if structure.spec.has_action_masks or structure.optional_masks:
             self.mask_columns = layout.mask_columns(role.actions)
             self.any_action = np.zeros(sum(layout.choices), bool)
             self.any_action[self.mask_columns] = True

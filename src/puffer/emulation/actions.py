@@ -9,10 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import Space, spaces
 
-from puffer.batch import flat_action_space
+from puffer.core.batch import flat_action_space
+from puffer.core.bounds import float32_bounds
 from puffer.emulation.observations import padded
 from puffer.emulation.tree import integer_box
 from puffer.emulation.values import Path, subscripts
+from puffer.errors import InvalidType, InvalidValue
 
 _MOST_CHOICES = 2**31 - 1  # an index is an int32,
 _MOST_MIXED_CHOICES = 2**24  # or a float32 when the row also has continuous values
@@ -46,7 +48,7 @@ class AgentActions:
         self.largest: list[float] = []  # that each float's own dtype can hold
         self.root = self._part(space, ())
         if not self.choices and not self.low:
-            raise ValueError("the action holds no values")
+            raise InvalidValue("the action holds no values")
 
     def _part(self, space: Any, path: Path) -> Part:
         if isinstance(space, spaces.Dict):
@@ -67,10 +69,10 @@ class AgentActions:
             return Part("text", path, space, first, letters=letters)
         label = f"action{subscripts(path)}"
         if not isinstance(space, Space):
-            raise TypeError(f"the space of {label} must be a gymnasium.Space, not {space!r}")
+            raise InvalidType(f"the space of {label} must be a gymnasium.Space, not {space!r}")
         box = space if isinstance(space, spaces.Box) else integer_box(space)
         if box is None:
-            raise ValueError(
+            raise InvalidValue(
                 f"{label} is a {type(space).__name__}, which has no fixed size; "
                 "give the env a bounded action space with a gymnasium.ActionWrapper"
             )
@@ -96,7 +98,7 @@ class ActionLayout:
         self.width = len(self.choices) + floats
         limit = _MOST_MIXED_CHOICES if floats else _MOST_CHOICES
         if max(self.choices, default=0) > limit:
-            raise ValueError(
+            raise InvalidValue(
                 f"an integer in the action has {max(self.choices):,} possible values, and at most "
                 f"{limit:,} fit; narrow its bounds, or make it a float Box"
             )
@@ -111,8 +113,17 @@ class ActionLayout:
                 return spaces.MultiDiscrete(list(self.choices))
         low = np.min([padded(np.array(one.low), (floats,)) for one in self.agents], axis=0)
         high = np.max([padded(np.array(one.high), (floats,)) for one in self.agents], axis=0)
-        with np.errstate(over="ignore"):
-            return flat_action_space(self.choices, low, high)
+        return flat_action_space(self.choices, low, high)
+
+    def own_bounds(self) -> np.ndarray | None:
+        """[agents][low, high][float columns], if some agent's are narrower than the row's."""
+        if not isinstance(self.space, spaces.Box) or self.space is self.agents[0].space:
+            return None
+        shared = np.stack([self.space.low, self.space.high])[:, len(self.choices) :]
+        bounds = np.stack([shared] * len(self.agents))
+        for own, agent in zip(bounds, self.agents, strict=True):
+            own[:, : len(agent.low)] = float32_bounds(agent.low, agent.high)
+        return None if (bounds == shared).all() else bounds
 
     def float_limits(self) -> np.ndarray | None:
         """The largest value that each agent takes in each float column, if the row holds more."""
@@ -148,10 +159,10 @@ class ActionLayout:
             columns = rows[..., first : first + math.prod(part.box.shape)]
             array, shape = np.asarray(value), rows.shape[:-1] + part.box.shape
             if array.dtype.kind not in "biuf":
-                raise TypeError(f"{label} must be integers or floats, not {array.dtype}")
+                raise InvalidType(f"{label} must be integers or floats, not {array.dtype}")
             lone = columns.shape[-1] == 1 and array.shape in (columns.shape, columns.shape[:-1])
             if array.shape != shape and not lone:
-                raise ValueError(f"{label} must have shape {shape}, not {array.shape}")
+                raise InvalidValue(f"{label} must have shape {shape}, not {array.shape}")
             array = array.reshape(columns.shape)
             if part.kind == "indices":
                 low = part.box.low.ravel()
@@ -163,7 +174,7 @@ class ActionLayout:
         elif part.kind == "dict":
             keys = [child.path[-1] for child in part.children]
             if not isinstance(value, Mapping) or value.keys() != set(keys):
-                raise ValueError(f"{label} must be a dict with the keys {keys}")
+                raise InvalidValue(f"{label} must be a dict with the keys {keys}")
             for key, child in zip(keys, part.children, strict=True):
                 self._fill(child, value[key], rows)
         elif part.kind == "tuple":
@@ -177,13 +188,13 @@ class ActionLayout:
         elif part.kind == "oneof":
             index, item = _sized(value, 2, label)
             if index not in range(len(part.children)):
-                raise ValueError(f"{label} chooses branch {index}, of {len(part.children)}")
+                raise InvalidValue(f"{label} chooses branch {index}, of {len(part.children)}")
             rows[part.first] = index
             self._fill(part.children[int(index)], item, rows)
         else:
             assert isinstance(part.space, spaces.Text)
             if not part.space.contains(value):
-                raise ValueError(f"{label} is {value!r}, which is not in {part.space}")
+                raise InvalidValue(f"{label} is {value!r}, which is not in {part.space}")
             columns = rows[part.first : part.first + part.space.max_length]
             columns[:] = len(part.letters)
             columns[: len(value)] = [part.letters.index(letter) for letter in value]
@@ -191,5 +202,5 @@ class ActionLayout:
 
 def _sized(value: Any, count: int, label: str) -> Any:
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != count:
-        raise ValueError(f"{label} must be a sequence of {count} entries")
+        raise InvalidValue(f"{label} must be a sequence of {count} entries")
     return value

@@ -1,13 +1,15 @@
-"""Drivers for PettingZoo envs. An agent holds a slot, and each of its lives is one episode."""
+"""Steppers for PettingZoo envs. An agent holds a slot, and each of its lives is one episode."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from puffer.base import Infos
-from puffer.batch import Batch
+from puffer.core.batch import Batch
+from puffer.core.engine import Infos
+from puffer.core.optional_masks import KEY
+from puffer.emulation import masks, old_gym
 from puffer.emulation._loop import (
-    Driver,
+    Stepper,
     as_flag,
     as_reward,
     own_info,
@@ -17,19 +19,30 @@ from puffer.emulation._loop import (
 )
 from puffer.emulation._rows import Codec
 from puffer.emulation.describe import agent_spaces
-from puffer.emulation.structure import Role, Structure
+from puffer.emulation.players import in_order
+from puffer.emulation.structure import AgentSpaces, Structure
 from puffer.emulation.tree import Analyser
 from puffer.emulation.values import BadData, SlotInfos, brief
 
 
-class AgentsDriver(Driver):
+class AgentsStepper(Stepper):
     """Keeps track of who is alive in which slot, for either of PettingZoo's APIs."""
 
     _terminations: Mapping[Any, Any]  # the env's latest
     _truncations: Mapping[Any, Any]
 
-    def __init__(self, env: Any, batch: Batch, structure: Structure, codecs: list[Codec]) -> None:
+    def __init__(
+        self,
+        env: Any,
+        batch: Batch,
+        structure: Structure,
+        codecs: list[Codec],
+        mask_method: Callable[..., Any] | None,
+    ) -> None:
         super().__init__(env, batch)
+        self._mask_method = mask_method
+        self._asks_by_agent = mask_method is not None and not masks.takes(mask_method, 0)
+        self._guard = masks.MethodGuard(is_trusted=bool(structure.options.action_masks))
         self._structure = structure
         self._role_codecs = codecs
         self._codecs = [codecs[role] for role in structure.slot_roles]  # by slot
@@ -80,7 +93,9 @@ class AgentsDriver(Driver):
         observation, action = agent_spaces(self.env, agent)
         if observation is not self._last_role[0] or action is not self._last_role[1]:
             options, roles = self._structure.options, self._structure.roles
-            role = Role.of(observation, action, Analyser(options.drop, options.encoders), options)
+            role = AgentSpaces.of(
+                observation, action, Analyser(options.drop, options.encoders), options
+            )
             if role not in roles:
                 raise BadData(
                     f"agent {agent!r}, with observations {observation} and actions {action}, "
@@ -96,9 +111,35 @@ class AgentsDriver(Driver):
         except BadData as error:
             raise BadData(f"{error} (agent {agent!r})") from None
 
-    def _give_turn(self, agent: Any, observation: Any, info: Any, current: SlotInfos) -> None:
+    def _method_masks(self, movers: Iterable[Any]) -> Mapping[Any, Any]:
+        """What the env's `action_masks` method gives, by agent."""
+        return self._guard.ask(self._call_mask_method, self._require_fit, movers) or {}
+
+    def _call_mask_method(self, movers: Iterable[Any]) -> Mapping[Any, Any]:
+        assert self._mask_method is not None
+        if self._asks_by_agent:
+            return {agent: self._mask_method(agent) for agent in movers}
+        given = self._mask_method()
+        if given is None or (isinstance(given, Mapping) and given.keys() & self._alive.keys()):
+            return given or {}
+        return self._assign_masks(given)
+
+    def _require_fit(self, legal: Mapping[Any, Any]) -> None:
+        for agent, slot in self._alive.items():
+            role = self._structure.roles[self._role_codecs.index(self._codecs[slot])]
+            masks.require_fit(role.actions, legal.get(agent))
+
+    def _assign_masks(self, given: Any) -> Mapping[Any, Any]:
+        """Masks by agent, from a result that names no agent."""
+        raise NotImplementedError
+
+    def _give_turn(
+        self, agent: Any, observation: Any, info: Any, mask: Any, current: SlotInfos
+    ) -> None:
+        """`mask` counts if the info has none."""
         slot, info = self._alive[agent], own_info(info)
-        self._show(agent, observation, info)
+        has_own = mask is None or info.get(KEY) is not None
+        self._show(agent, observation, info if has_own else {KEY: mask})
         self.batch.masks[slot] = True
         if info:
             current[slot] = current.get(slot, {}) | info
@@ -157,9 +198,9 @@ class AgentsDriver(Driver):
         return True
 
 
-class ParallelDriver(AgentsDriver):
+class ParallelStepper(AgentsStepper):
     def begin(self, seed: int | None, options: dict[str, Any] | None) -> SlotInfos:
-        result = self.env.reset(**reset_arguments(seed, options))
+        result = old_gym.reset(self.env, reset_arguments(seed, options))
         self._read(*unpack(result, 2, "reset"))
         self._empty()
         self._listed_dead: set[Any] = set()  # some envs go on listing an agent after its flag
@@ -200,16 +241,21 @@ class ParallelDriver(AgentsDriver):
         self._infos = dict(_by_agent({} if infos is None else infos, "infos"))
 
     def _show_all(self, current: SlotInfos) -> SlotInfos:
+        legal = self._method_masks(self._alive) if self._mask_method and self._alive else {}
         for agent in self._alive:
             if agent not in self._observations:
                 raise BadData(f"no observation for agent {agent!r}, which is alive")
-            self._give_turn(agent, self._observations[agent], self._infos.pop(agent, None), current)
+            info = self._infos.pop(agent, None)
+            self._give_turn(agent, self._observations[agent], info, legal.get(agent), current)
         for key, value in self._infos.items():
             if key in self._own_slots:
                 current.setdefault(self._own_slots[key], {}).update(own_info(value))
             elif not isinstance(value, dict) or value:  # about the whole env, such as "common"
                 current.setdefault(0, {})[key] = snapshot(value)
         return current
+
+    def _assign_masks(self, given: Any) -> Mapping[Any, Any]:
+        return in_order(given, list(self._own_slots or self.env.agents), "action_masks()")
 
     def _last_look(self, agent: Any) -> tuple[Any, Any]:
         return self._observations.get(agent), self._infos.pop(agent, None)
@@ -218,11 +264,11 @@ class ParallelDriver(AgentsDriver):
         return agent in self._observations or agent not in self._listed_dead
 
 
-class TurnDriver(AgentsDriver):
+class TurnStepper(AgentsStepper):
     """For the AEC API: a step is one agent's move, and only that agent's row is unmasked."""
 
     def begin(self, seed: int | None, options: dict[str, Any] | None) -> SlotInfos:
-        self.env.reset(**reset_arguments(seed, options))
+        old_gym.reset(self.env, reset_arguments(seed, options))
         self._empty()
         current: SlotInfos = {}
         self._find_mover({}, current, {})
@@ -260,7 +306,11 @@ class TurnDriver(AgentsDriver):
         if agent not in self._alive:
             raise BadData(f"turn after turn to agent {agent!r}, which is not alive")
         self._mover = self._alive[agent]
-        self._give_turn(agent, env.observe(agent), env.infos.get(agent), current)
+        mask = self._method_masks([agent]).get(agent) if self._mask_method else None
+        self._give_turn(agent, env.observe(agent), env.infos.get(agent), mask, current)
+
+    def _assign_masks(self, given: Any) -> Mapping[Any, Any]:
+        return {self.env.agent_selection: given}
 
     def _last_look(self, agent: Any) -> tuple[Any, Any]:
         env = self.env

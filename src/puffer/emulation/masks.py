@@ -1,22 +1,95 @@
-"""Finds out where an env puts its action masks, before the batch is laid out."""
+"""Finds out whether an env declares action masks, in its observation space or by a method."""
 
-import gc
+import inspect
+import itertools
 import math
 import warnings
-from collections import deque
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable
 from typing import Any
 
 from gymnasium import Space, spaces
 
-KEY = "action_mask"
+from puffer.core.optional_masks import KEY
+from puffer.emulation import access
+from puffer.emulation.actions import AgentActions
+from puffer.emulation.old_gym import gymnasium_space
+from puffer.emulation.values import BadData, flat_mask
 
-_MOST_OBJECTS = 4000
-_MOST_ITEMS = 256  # of one container
-_UNRELATED = ("builtins", "abc", "typing", "numpy", "scipy", "torch", "gymnasium.spaces")
+
+def method_of(env: Any) -> Callable[..., Any] | None:
+    """The outermost `action_masks` method, unless a wrapper outside it changes the actions."""
+    layers = list(access.layers(env))
+    for depth, layer in enumerate(layers):
+        # Some wrappers pass on every attribute that they lack.
+        is_own = layer is layers[-1] or access.own_attribute(layer, "action_masks")
+        if is_own and callable(method := getattr(layer, "action_masks", None)):
+            for outer, inner in itertools.pairwise(layers[: depth + 1]):
+                if _changes_actions(outer, inner):
+                    _warn_unused(f"{type(outer).__name__} changes the actions and has none itself")
+                    return None
+            return method
+    return None
+
+
+def _changes_actions(wrapper: Any, inner: Any) -> bool:
+    if any(kind.__name__ == "ActionWrapper" for kind in type(wrapper).__mro__):  # Gym's too
+        return True
+    space = getattr(wrapper, "action_space", None)
+    return isinstance(space, Space) and space != gymnasium_space(
+        getattr(inner, "action_space", space)
+    )
+
+
+def _warn_unused(reason: str) -> None:
+    warnings.warn(f"the env's action_masks method is not used, as {reason}", stacklevel=2)
+
+
+def has_method(env: Any, has_agents: bool) -> bool:
+    method = method_of(env)
+    if method is None:
+        return False
+    if takes(method, 0) or (has_agents and takes(method, 1)):
+        return True
+    _warn_unused("it needs arguments")
+    return False
+
+
+class MethodGuard:
+    """Gives up an env's `action_masks` method, with a warning, if its first call goes wrong."""
+
+    def __init__(self, is_trusted: bool = False) -> None:
+        self._is_usable = True if is_trusted else None
+
+    def ask(self, method: Callable[..., Any], check: Callable[[Any], None], *args: Any) -> Any:
+        """What `method` gives, or None. `check` raises BadData for an answer that does not fit."""
+        if self._is_usable is not None:
+            return method(*args) if self._is_usable else None
+        try:
+            check(answer := method(*args))
+        except Exception as error:
+            self._is_usable = False
+            what = f"returned {error}" if isinstance(error, BadData) else f"raised {error!r}"
+            _warn_unused(f"its first call {what}")
+            return None
+        self._is_usable = True
+        return answer
+
+
+def require_fit(actions: AgentActions, mask: Any) -> None:
+    count = sum(actions.choices)
+    if mask is not None and count and (size := flat_mask(mask, actions.root.space).size) != count:
+        raise BadData(f"a mask of {size} entries, for an action of {count} choices")
+
+
+def takes(method: Callable[..., Any], count: int) -> bool:
+    """Whether `method` can be called with `count` arguments."""
+    try:
+        inspect.signature(method).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may show no signature
+        return count == 0
+    return True
 
 
 def is_in_observation(space: Space, num_choices: int) -> bool:
@@ -38,67 +111,3 @@ def _size(space: Space) -> int:
     if isinstance(space, spaces.Tuple):
         return sum(map(_size, space.spaces))
     return math.prod(space.shape or ())
-
-
-def may_be_in_info(env: Any) -> bool:
-    """Whether the code or the data of `env` and its wrappers spells out the key.
-
-    No space declares an info, so only a reset can tell for sure. That takes a spare env, since an
-    extra reset would change a real one's episodes, and most envs can be spared the cost.
-    """
-    queue = deque([env])
-    seen = {id(env): env}  # the values keep the ids from being reused
-    while queue:
-        for item in _references(queue.popleft()):
-            if isinstance(item, str):
-                if item == KEY:
-                    return True
-            elif id(item) not in seen and len(seen) < _MOST_OBJECTS:
-                seen[id(item)] = item
-                queue.append(item)
-    return False
-
-
-def _references(thing: Any) -> Iterator[Any]:
-    if isinstance(thing, CodeType):
-        yield from _first(thing.co_consts)
-    elif isinstance(thing, MethodType):
-        yield from (thing.__func__, thing.__self__)
-    elif isinstance(thing, partial):
-        yield from (thing.func, thing.args, thing.keywords)
-    elif isinstance(thing, property):
-        yield thing.fget
-    elif isinstance(thing, staticmethod | classmethod):
-        yield thing.__func__
-    elif isinstance(thing, dict):
-        yield from _first(thing.keys())
-        yield from _first(thing.values())
-    elif isinstance(thing, list | tuple | frozenset):
-        yield from _first(thing)
-    elif isinstance(thing, FunctionType):
-        if _is_related(thing):
-            yield from (thing.__code__, thing.__defaults__)
-            yield from map(thing.__globals__.get, thing.__code__.co_names)
-            yield from map(_cell_contents, thing.__closure__ or ())
-    elif isinstance(thing, type):
-        if _is_related(thing):
-            yield from thing.__mro__
-            yield from _first(vars(thing).values())
-    elif not isinstance(thing, ModuleType) and _is_related(type(thing)):
-        # Its class and attributes. Asking for its __dict__ would slow every later look-up in it.
-        yield from _first(gc.get_referents(thing))
-
-
-def _first(items: Iterable[Any]) -> list[Any]:
-    return [item for item in islice(items, _MOST_ITEMS) if not isinstance(item, int | float)]
-
-
-def _is_related(definition: Any) -> bool:
-    return not f"{definition.__module__}.".startswith(tuple(f"{name}." for name in _UNRELATED))
-
-
-def _cell_contents(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # a variable that has no value yet
-        return None

@@ -1,4 +1,4 @@
-"""The driver for envs that write their own rows."""
+"""The stepper for envs that write their own rows."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from puffer.base import Infos, VecEnv
-from puffer.batch import Batch
-from puffer.emulation._loop import Driver, own_info, reset_arguments, unpack
+from puffer.core.batch import Batch
+from puffer.core.engine import Infos
+from puffer.core.vec_env import VecEnv
+from puffer.emulation._loop import Stepper, own_info, reset_arguments, unpack
 from puffer.emulation.puffer_env import RESULTS
 from puffer.emulation.values import BadData, SlotInfos, brief, exact_array
 
@@ -18,7 +19,7 @@ def _is_done(env: Any) -> bool:
     return isinstance(done, bool | np.bool_) and bool(done)
 
 
-class NativeDriver(Driver):
+class NativeStepper(Stepper):
     """Steps a PufferEnv, or made envs. Whatever it did not write in place is checked and copied."""
 
     def __init__(self, env: Any, batch: Batch) -> None:

@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, Discrete
 
 from puffer.emulation.tree import Kind, Node
 from puffer.emulation.values import Path, decode_text, dotted
+from puffer.errors import InvalidType, InvalidValue
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class ObservationLayout:
             self.fields[path] = Field(path, kind, box, _aligned(end, np.dtype(box.dtype)))
             end = self.fields[path].offset + self.fields[path].nbytes
         if end == 0:
-            raise ValueError("the observation holds no values")
+            raise InvalidValue("the observation holds no values")
         self._end = end
         dtypes = {field.dtype for field in self.fields.values()}
         self.is_record = len(dtypes) > 1  # the row is raw bytes
@@ -59,7 +60,7 @@ class ObservationLayout:
         unshared = {path for path, nodes in sharers.items() if len(nodes) < len(trees)}
         choices = [node for tree in trees for node in tree.walk() if node.kind == "oneof"]
         self._optional = unshared | {part.path for node in choices for part in node.walk()}
-        self._same_nesting = not unshared
+        self.is_nested_alike = not unshared
 
     @cached_property
     def space(self) -> Box:
@@ -87,7 +88,7 @@ class ObservationLayout:
     def unflatten(self, rows: Any) -> Any:
         """Views of `rows`, NumPy or torch with any leading dimensions, nested like the space."""
         rows = self._checked(rows)
-        if self._same_nesting:
+        if self.is_nested_alike:
             return self._views(self.trees[0], rows)
         return {dotted(path) or "observation": self.view(rows, path) for path in self.fields}
 
@@ -147,11 +148,11 @@ class ObservationLayout:
             rows = np.asarray(rows)
         shape = self.space.shape
         if tuple(rows.shape)[max(rows.ndim - len(shape), 0) :] != shape:
-            raise ValueError(f"unflatten needs rows of shape {shape}, not {tuple(rows.shape)}")
+            raise InvalidValue(f"unflatten needs rows of shape {shape}, not {tuple(rows.shape)}")
         if not self.is_record:
             return rows
         if str(rows.dtype).removeprefix("torch.") != "uint8":
-            raise TypeError(
+            raise InvalidType(
                 f"these rows are records of bytes, so unflatten needs uint8, not {rows.dtype}; "
                 "unflatten first and convert the fields afterwards"
             )

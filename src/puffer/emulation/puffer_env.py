@@ -1,7 +1,7 @@
 """The base class of Python envs that write straight into the batch."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.vector.utils import batch_space
 
-from puffer.batch import Batch, Spec
+from puffer.core.batch import Batch, Spec
 from puffer.emulation.actions import ActionLayout, AgentActions
-from puffer.errors import checked_int
+from puffer.errors import InvalidType, InvalidValue, checked_int
 
 RESULTS = ("observations", "rewards", "terminals", "truncations")
 _BUFFERS = (*RESULTS, "masks", "actions", "action_masks", "final_observations")
@@ -60,7 +60,7 @@ class PufferEnv:
         for name, array in own.items():
             given = own[name] = array if buf is None else buf.get(name, array)
             if (given.shape, given.dtype) != (array.shape, array.dtype):
-                raise ValueError(
+                raise InvalidValue(
                     f"buf[{name!r}] must be {array.dtype} of shape {array.shape}, "
                     f"not {given.dtype} of shape {given.shape}"
                 )
@@ -122,25 +122,27 @@ class PufferEnv:
         results = (getattr(self, name) for name in RESULTS)
         return (*results, self._infos, self.agent_ids, self.masks)
 
-    def _unwrapped(self) -> Any:
-        """The env that a group should step in this one's place."""
-        return self
-
     def _spec(self) -> Spec:
         for name in ("single_observation_space", "single_action_space", "num_agents"):
             if not hasattr(self, name):
-                raise TypeError(f"{type(self).__name__} must set {name} before super().__init__")
+                raise InvalidType(f"{type(self).__name__} must set {name} before super().__init__")
         observation, action = self.single_observation_space, self.single_action_space
         if not isinstance(observation, Box):
-            raise TypeError(f"single_observation_space must be a Box, not {observation}")
+            raise InvalidType(f"single_observation_space must be a Box, not {observation}")
         layout = ActionLayout([AgentActions(action)])
         if layout.space != action and not _counts_from_zero(action):
-            raise TypeError(
+            raise InvalidType(
                 "single_action_space must be a float32 or float64 Box, or a Discrete or 1-D "
                 f"MultiDiscrete that starts at 0, not {action}"
             )
         agents = checked_int("num_agents", self.num_agents)
         return Spec(observation, layout.space, layout.choices, agents, self.has_action_masks)
+
+
+@singledispatch
+def unwrapped(env: Any) -> Any:
+    """The env that a group should step in this one's place."""
+    return env
 
 
 def _counts_from_zero(space: Space) -> bool:

@@ -1,6 +1,6 @@
 """The description of an env's own spaces, and of how they map to flat rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -8,27 +8,23 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import Space
 
-from puffer.batch import Spec
-from puffer.emulation import masks
+from puffer.core.batch import Field, Spec
+from puffer.core.recipe import Options
+from puffer.emulation import masks, records
 from puffer.emulation.actions import ActionLayout, AgentActions, Part
+from puffer.emulation.flattening import flatten
 from puffer.emulation.observations import ObservationLayout
+from puffer.emulation.old_gym import gymnasium_space
 from puffer.emulation.tree import Analyser, Node
+from puffer.errors import InvalidValue
 
-Api = Literal["gymnasium", "parallel", "aec", "native"]
+Api = Literal["gymnasium", "players", "parallel", "aec", "native"]
 
-
-@dataclass(frozen=True)
-class Options:
-    """The arguments of `puffer.make` that shape emulation."""
-
-    drop: tuple[Any, ...] = ()
-    encoders: Mapping[Any, Any] = field(default_factory=dict)
-    max_agents: int | None = None
-    action_masks: bool | None = None  # None: find out
+_MOST_CATEGORIES = 4096  # a Discrete field with more is read as a number
 
 
 @dataclass(frozen=True)
-class Role:
+class AgentSpaces:
     """The spaces of one kind of agent."""
 
     observation: Node
@@ -37,7 +33,10 @@ class Role:
     actions: AgentActions = field(compare=False)
 
     @classmethod
-    def of(cls, observation: Space, action: Space, analyser: Analyser, options: Options) -> "Role":
+    def of(
+        cls, observation: Space, action: Space, analyser: Analyser, options: Options
+    ) -> "AgentSpaces":
+        observation, action = gymnasium_space(observation), gymnasium_space(action)
         tree, actions = analyser.analyse(observation), AgentActions(action)
         has_mask = options.action_masks is not False and masks.is_in_observation(
             observation, sum(actions.choices)
@@ -54,10 +53,14 @@ class Structure:
     """
 
     api: Api
-    roles: tuple[Role, ...]
+    roles: tuple[AgentSpaces, ...]
     slot_roles: tuple[int, ...] = (0,)  # an index into `roles` for each slot
     agent_names: tuple[Any, ...] | None = None  # by slot, if each slot belongs to one agent
     mask_in_info: bool = False  # for a native env: it writes masks
+    optional_masks: bool = False  # whether the infos really have masks is not known
+    mask_in_method: bool = False  # an `action_masks` method gives those that no info has
+    normalizes_observations: bool = field(default=False, compare=False)  # by a wrapper
+    normalizes_rewards: bool = field(default=False, compare=False)  # `episode_returns` undoes it
     options: Options = field(default_factory=Options, compare=False)
 
     @cached_property
@@ -76,9 +79,19 @@ class Structure:
             self.actions.space,
             self.actions.choices,
             len(self.slot_roles),
-            gives_masks or self.actions.is_padded,
+            (gives_masks and not self.optional_masks)
+            or self.mask_in_method
+            or self.actions.is_padded,
             self._float_limits(),
+            tuple(map(_field, self.observations.fields.values())),
+            self.optional_masks,
+            slot_bounds=self._slot_bounds(),
         )
+
+    @cached_property
+    def emulated(self) -> dict[str, Any]:
+        """PufferLib's description of a row."""
+        return records.emulated(self.observations)
 
     def observation_space(self, slot: int = 0) -> Space:
         """The env's own observation space."""
@@ -91,6 +104,10 @@ class Structure:
     def unflatten(self, rows: Any) -> Any:
         """Views of flat rows, NumPy or torch, in the env's own nesting. Strings stay bytes."""
         return self.observations.unflatten(rows)
+
+    def flatten(self, nested: Any) -> np.ndarray:
+        """New rows, from values that are nested as `unflatten` gives them."""
+        return flatten(self.observations, nested)
 
     def own_observation(self, row: np.ndarray, slot: int = 0) -> Any:
         """One flat row as a new value of `observation_space(slot)`."""
@@ -107,7 +124,7 @@ class Structure:
     def require_same(self, other: "Structure", index: int, other_index: int) -> None:
         """Refuse to put env `other_index`, which has `other`, in a batch with env `index`."""
         if other != self:
-            raise ValueError(
+            raise InvalidValue(
                 f"the envs' spaces differ: env {index} has {self}, "
                 f"but env {other_index} has {other}"
             )
@@ -117,7 +134,7 @@ class Structure:
             f"observations {role.observation.space} and actions {role.action.space}"
             for role in self.roles
         ]
-        if self.mask_in_info:
+        if self.mask_in_method or (self.mask_in_info and not self.optional_masks):
             parts.append("action masks")
         if self.api != "gymnasium":
             agents: Sequence[Any] | int = self.agent_names or len(self.slot_roles)
@@ -132,10 +149,30 @@ class Structure:
             limits[:] = limits.min(axis=0)
         return tuple(tuple(limits[role].tolist()) for role in self.slot_roles)
 
-    def _role(self, slot: int) -> Role:
+    def _slot_bounds(self) -> tuple[tuple[tuple[float, ...], ...], ...]:
+        bounds = self.actions.own_bounds()
+        if bounds is None or self.agent_names is None:  # any kind of agent may take any slot
+            return ()
+        return tuple(tuple(map(tuple, bounds[role].tolist())) for role in self.slot_roles)
+
+    def _role(self, slot: int) -> AgentSpaces:
         return self.roles[self.slot_roles[slot]]
 
-    def _only_role(self) -> Role:
+    def _only_role(self) -> AgentSpaces:
         if len(self.roles) > 1:
-            raise ValueError("the agents' spaces differ, so they have no batched form of their own")
+            raise InvalidValue(
+                "the agents' spaces differ, so they have no batched form of their own"
+            )
         return self.roles[0]
+
+
+def _field(field: Any) -> Field:
+    """What a policy needs to know of a field of the row."""
+    starts, counts = (), ()
+    if field.kind == "discrete":
+        lows, highs = field.box.low.ravel().tolist(), field.box.high.ravel().tolist()
+        sizes = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
+        if max(sizes, default=0) <= _MOST_CATEGORIES:
+            starts, counts = tuple(lows), tuple(sizes)
+    name = ".".join(map(str, field.path))
+    return Field(name, field.kind, field.dtype.name, field.box.shape, field.offset, starts, counts)

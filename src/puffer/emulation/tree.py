@@ -1,16 +1,17 @@
 """Analyses an observation space into a tree whose leaves are arrays."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from puffer.emulation.values import Path, dotted, encode_text, subscripts
-from puffer.errors import checked_int, suggestion
+from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 
 Kind = Literal["box", "discrete", "text", "dict", "tuple", "oneof"]
 
@@ -19,17 +20,30 @@ _TEXT_BLOCK = 64  # bytes; widths are rounded up, so that related envs get the s
 _OPEN_TEXT_BYTES = 512  # for a space that contains any string
 
 
-@dataclass(frozen=True)
+def same_box(first: spaces.Box | None, second: spaces.Box | None) -> bool:
+    """As `==`, which allows for rounding. That takes as long as making an env, so it comes last."""
+    if first is second or first is None or second is None:
+        return first is second
+    ours, theirs = ((b.shape, b.dtype, b.low.tobytes(), b.high.tobytes()) for b in (first, second))
+    return ours == theirs or first == second
+
+
+@dataclass(frozen=True, eq=False)
 class Node:
     """A part of an observation. A OneOf's children are its index, then each of its branches."""
 
     kind: Kind
     path: Path
-    space: Space = field(compare=False)  # what the part holds, after `drop` and `encoders`
+    space: Space  # what the part holds, after `drop` and `encoders`
     box: spaces.Box | None = None  # how a leaf is stored
     children: tuple["Node", ...] = ()
     dropped: tuple[Any, ...] = ()  # keys or positions
-    encode: Callable[[Any], Any] | None = field(default=None, compare=False)
+    encode: Callable[[Any], Any] | None = None
+
+    def __eq__(self, other: Any) -> bool:
+        """Whether they are stored alike."""
+        ours, theirs = ((n.kind, n.path, n.children, n.dropped) for n in (self, other))
+        return ours == theirs and same_box(self.box, other.box)
 
     @property
     def label(self) -> str:
@@ -51,7 +65,7 @@ class Analyser:
 
     def analyse(self, space: Any, path: Path = ()) -> Node:
         if not isinstance(space, Space):
-            raise TypeError(
+            raise InvalidType(
                 f"the space of observation{subscripts(path)} must be a gymnasium.Space, "
                 f"not {type(space).__module__}.{type(space).__qualname__}"
             )
@@ -74,7 +88,7 @@ class Analyser:
             for rule in rules:
                 if isinstance(rule, str) and rule not in self._seen:
                     hint = suggestion(rule, known) if known else "it has no keys"
-                    raise ValueError(f"{argument} names {rule!r}, not in the observation; {hint}")
+                    raise InvalidValue(f"{argument} names {rule!r}, not in the observation; {hint}")
 
     def _container(self, space: spaces.Dict | spaces.Tuple, path: Path) -> Node:
         parts: dict[Any, Space] = dict(
@@ -102,11 +116,19 @@ def integer_box(space: Space) -> spaces.Box | None:
     dtype: Any = space.dtype
     if isinstance(space, spaces.MultiBinary):
         return spaces.Box(0, 1, space.shape, dtype)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        low, high = np.asarray(space.start, dtype), np.asarray(space.start + (count - 1), dtype)
-        return spaces.Box(low, high, low.shape, dtype)
+    if isinstance(space, spaces.Discrete):
+        return _discrete_box(int(space.start), int(space.n), dtype)
+    if isinstance(space, spaces.MultiDiscrete):
+        return _range_box(space.start, space.nvec, dtype)
     return None
+
+
+def _range_box(start: Any, count: Any, dtype: Any) -> spaces.Box:
+    low, high = np.asarray(start, dtype), np.asarray(start + (count - 1), dtype)
+    return spaces.Box(low, high, low.shape, dtype)
+
+
+_discrete_box = functools.lru_cache(_range_box)  # every env of a batch asks for the same ones
 
 
 def _leaf(space: Space, path: Path) -> Node:
@@ -123,7 +145,7 @@ def _leaf(space: Space, path: Path) -> Node:
     if not isinstance(next(samples, None), str):
         key = dotted(path)
         leave_out = f"leave it out with drop=[{key!r}], or " if path else ""
-        raise ValueError(
+        raise InvalidValue(
             f"observation{subscripts(path)} is a {type(space).__name__}, which has no fixed size; "
             f"{leave_out}encode it with encoders={{{key!r}: (space, function)}}"
         )
@@ -166,7 +188,7 @@ def _encoded(space: Space, path: Path, encoder: Any) -> Node:
     match encoder:
         case (Space() as target, function) if callable(function):
             return replace(Analyser((), {}).analyse(target, path), encode=function)
-    raise TypeError(
+    raise InvalidType(
         f"{where} must be a function, a (space, function) pair or a string's size in bytes, "
         f"not {encoder!r}"
     )
@@ -181,7 +203,7 @@ def _space_of_results(function: Callable[[Any], Any], space: Space, where: str) 
         low, high = (0, 1) if example.dtype == bool else (-np.inf, np.inf)
         return spaces.Box(low, high, example.shape, example.dtype.type)
     except Exception as error:
-        raise ValueError(
+        raise InvalidValue(
             f"{where} made no array from a sample of its space ({error!r}); "
             "give a (space, function) pair instead"
         ) from error

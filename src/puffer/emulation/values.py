@@ -14,6 +14,10 @@ class BadData(Exception):
     """An env returned something unusable. The message completes "env 3 returned ..."."""
 
 
+class SeveralValues(BadData):
+    """It returned several values, or none, where there must be one."""
+
+
 def subscripts(path: Path) -> str:
     return "".join(f'["{key}"]' if isinstance(key, str) else f"[{key!r}]" for key in path)
 
@@ -69,7 +73,7 @@ def _lost(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def scalar(value: Any, label: str) -> float:
     array = numbers(value, label)
     if array.size != 1:
-        raise BadData(f"{label} with shape {array.shape}, but it must be one value")
+        raise SeveralValues(f"{label} with shape {array.shape}, but it must be one value")
     return float(array.item())
 
 

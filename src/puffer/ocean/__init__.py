@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from puffer.errors import InvalidValue
 from puffer.ocean import catalog
 from puffer.ocean.catalog import names
 
 if TYPE_CHECKING:
-    from puffer.base import VecEnv
+    from puffer.core.vec_env import VecEnv
 
 __all__ = ["env_creator", "names"]
 
@@ -32,7 +33,7 @@ def env_creator(name: str) -> "Callable[..., VecEnv]":
         from puffer.ocean.env import OceanEnv
 
         if buf is not None:
-            raise ValueError(
+            raise InvalidValue(
                 f"{name} keeps its own arrays, so leave out buf; for many envs in one batch, "
                 f'use puffer.make("{name}", num_envs)'
             )

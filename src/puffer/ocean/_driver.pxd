@@ -1,8 +1,8 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from puffer._actions cimport ActionWriter
-from puffer._batch cimport pf_batch
+from puffer.core._actions cimport ActionWriter
+from puffer.core._batch cimport pf_batch
 
 
 cdef extern from "driver/library.h" nogil:
@@ -35,7 +35,7 @@ cdef extern from "driver/library.h" nogil:
     int64_t pf_share_start(int64_t num_envs, int block_envs, int part, int parts)
 
 
-cdef extern from "sync/pool.h" nogil:
+cdef extern from "os/pool.h" nogil:
     ctypedef struct pf_pool
     pf_pool *pf_pool_create(int parts)
     void pf_pool_run(pf_pool *pool, void (*task)(void *, int) noexcept nogil, void *context)
@@ -61,11 +61,10 @@ cdef class Driver:
     cdef pf_pool *pool
     cdef ActionWriter writer
     cdef object owners
-    cdef cnp.ndarray live_observations, live_rewards, live_terminals, live_truncations
     cdef bint busy
     cdef int threads, trials_left
     cdef double fastest
-    cdef public bint _started, _closed, _copy
+    cdef public bint started, closed
     cdef public object _unread
 
     cdef int claim(self) except -1

@@ -6,14 +6,14 @@ from time import perf_counter
 
 import numpy as np
 
-from puffer.errors import UsageError
-from puffer.machine import ISAS, choose_isa
+from puffer.errors import InvalidValue, UsageError
+from puffer.util.machine import ISAS, choose_isa
 
 cimport numpy as cnp
 from libc.string cimport memcpy
 from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlerror, dlopen, dlsym
 
-from puffer._batch cimport address, pf_best_isa, point_at
+from puffer.core._batch cimport address, pf_best_isa, point_at
 
 cnp.import_array()
 
@@ -30,7 +30,7 @@ cdef class Library:
         if isa is None:
             isa = ISAS[choose_isa(pf_best_isa())]
         elif isa not in ISAS[: pf_best_isa() + 1]:
-            raise ValueError(f"this CPU does not have the instruction set {isa}")
+            raise InvalidValue(f"this CPU does not have the instruction set {isa}")
         cdef void *handle = dlopen(os.fsencode(path), RTLD_NOW | RTLD_LOCAL)
         if handle != NULL:
             symbol = f"pf_env_{isa}".encode()
@@ -88,6 +88,12 @@ cdef void step_part(void *context, int part) noexcept nogil:
     )
 
 
+cdef int step_range(void *context, int64_t first, int64_t last) noexcept nogil:
+    cdef Job *job = <Job *>context
+    job.env.step(&job.world, first, last, NULL)
+    return 1
+
+
 cdef inline object duplicate(cnp.ndarray array):
     cdef cnp.ndarray copy = cnp.PyArray_SimpleNew(
         cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), cnp.PyArray_TYPE(array)
@@ -97,7 +103,7 @@ cdef inline object duplicate(cnp.ndarray array):
 
 
 cdef class Driver:
-    """The part of OceanEnv whose speed matters: a whole `step` takes about a microsecond."""
+    """The part of OceanEngine whose speed matters."""
 
     def _bind(self, Library library, params, state, batch, int threads, bint threads_if_worth_it):
         self.owners = (params, state, batch)
@@ -108,10 +114,6 @@ cdef class Driver:
         self.job.num_envs = len(batch.envs)
         self.job.block_envs = library.shape(params)["block_envs"]
         self.writer = ActionWriter(batch)
-        self.live_observations = batch.observations
-        self.live_rewards = batch.rewards
-        self.live_terminals = batch.terminals
-        self.live_truncations = batch.truncations
         self.threads = min(threads, -(-self.job.num_envs // self.job.block_envs))
         self.trials_left = TRIAL_STEPS if threads_if_worth_it else 0
         self.fastest = np.inf
@@ -119,20 +121,9 @@ cdef class Driver:
     def __dealloc__(self):
         pf_pool_destroy(self.pool)
 
-    def step(self, actions):
-        """Step every env and return (observations, rewards, terminals, truncations, infos)."""
-        if not self._started or self._closed or self._unread is not None:
-            self._require_ready("step")
-        self.advance(actions, None)
-        if self._copy:
-            return (
-                duplicate(self.live_observations), duplicate(self.live_rewards),
-                duplicate(self.live_terminals), duplicate(self.live_truncations), [],
-            )
-        return (
-            self.live_observations, self.live_rewards, self.live_terminals, self.live_truncations,
-            [],
-        )
+    def _addresses(self):
+        """Those of a pf_step_envs and of its first argument."""
+        return <size_t>step_range, <size_t>&self.job
 
     def _advance(self, actions, hold):
         self.advance(actions, hold)
@@ -191,6 +182,37 @@ cdef class Driver:
         if self.pool == NULL:
             raise MemoryError()
         return 0
+
+
+cdef class OneCallStep:
+    """`VecEnv.step` with no Python between the caller and C: it can take under a microsecond."""
+
+    cdef Driver driver
+    cdef cnp.ndarray live_observations, live_rewards, live_terminals, live_truncations
+    cdef bint copies
+
+    def _bind(self, Driver driver, batch, bint copies):
+        self.driver, self.copies = driver, copies
+        self.live_observations = batch.observations
+        self.live_rewards = batch.rewards
+        self.live_terminals = batch.terminals
+        self.live_truncations = batch.truncations
+
+    def step(self, actions):
+        """Step every env and return (observations, rewards, terminals, truncations, infos)."""
+        cdef Driver driver = self.driver
+        if not driver.started or driver.closed or driver._unread is not None:
+            driver.require_ready("step")
+        driver.advance(actions, None)
+        if self.copies:
+            return (
+                duplicate(self.live_observations), duplicate(self.live_rewards),
+                duplicate(self.live_terminals), duplicate(self.live_truncations), [],
+            )
+        return (
+            self.live_observations, self.live_rewards, self.live_terminals, self.live_truncations,
+            [],
+        )
 
 
 @contextmanager

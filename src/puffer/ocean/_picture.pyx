@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
-from puffer._batch cimport address
+from puffer.core._batch cimport address
 from puffer.ocean._driver cimport Library
 
 cnp.import_array()

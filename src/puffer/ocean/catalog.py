@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from puffer.errors import suggestion
+from puffer.errors import InvalidValue, suggestion
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # An installed package carries csrc/ and ocean/ with it; a checkout has them at its root.
@@ -33,19 +33,19 @@ def locate(env: Any) -> Path | None:
         return None
     path = Path(env).expanduser()
     if not (path.is_file() and os.access(path, os.R_OK)):
-        raise ValueError(f"there is no readable header at {path}; `puffer new NAME` writes one")
+        raise InvalidValue(f"there is no readable header at {path}; `puffer new NAME` writes one")
     return path
 
 
 def require(name: str) -> str:
     found = find(name)
     if found is None:
-        raise ValueError(f"unknown env {name!r}; {suggestion(name, names())}")
+        raise InvalidValue(f"unknown env {name!r}; {suggestion(name, names())}")
     return found
 
 
 def header(name: str) -> Path:
-    return ROOT / "ocean" / name / f"{name}.h"
+    return ROOT.joinpath("ocean", name, f"{name}.h")
 
 
 def settings(name: str) -> Path:

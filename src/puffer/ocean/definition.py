@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from puffer.batch import Spec, flat_action_space
-from puffer.errors import checked_int, suggestion
+from puffer.core.batch import Spec, flat_action_space
+from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 from puffer.ocean import cache, catalog
 from puffer.ocean._driver import Library
 
@@ -35,9 +35,9 @@ class Parameter:
                 value = int(value)
             return checked_int(label, value, int(self.low), int(self.high))
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(f"{label} must be a number, not {value!r}")
+            raise InvalidType(f"{label} must be a number, not {value!r}")
         if not (self.low <= value <= self.high):  # type: ignore[operator]
-            raise ValueError(f"{label} must be from {self.low:g} to {self.high:g}, not {value}")
+            raise InvalidValue(f"{label} must be from {self.low:g} to {self.high:g}, not {value}")
         return float(value)
 
 
@@ -70,16 +70,16 @@ class Definition:
             except OSError as error:
                 library.unlink(missing_ok=True)
                 problem = error
-        raise ValueError(f"{header}: {problem}")
+        raise InvalidValue(f"{header}: {problem}")
 
     def values(self, given: Mapping[str, Any]) -> Values:
         """Every parameter's value: the given ones, checked, and defaults for the rest."""
         if not isinstance(given, Mapping):
-            raise TypeError(f"{self.name}'s envs share one dict of parameters, not {given!r}")
+            raise InvalidType(f"{self.name}'s envs share one dict of parameters, not {given!r}")
         for name in given:
             if name not in self.parameters:
                 hint = suggestion(str(name), self.parameters)
-                raise ValueError(f"{self.name} has no parameter {name!r}; {hint}")
+                raise InvalidValue(f"{self.name} has no parameter {name!r}; {hint}")
         return {
             name: parameter.checked(given.get(name, parameter.default), self.name)
             for name, parameter in self.parameters.items()
@@ -130,9 +130,9 @@ class Definition:
         observed = shape["agents"] * math.prod(shape["obs_shape"])
         checked_int(f"in {self.name}, the values that an env observes", observed, 1, 2**31 - 1)
         if shape["spare_bytes"] < 0:
-            raise ValueError(f"in {self.name}, ENV_STATE_BYTES must be at least sizeof(State)")
+            raise InvalidValue(f"in {self.name}, ENV_STATE_BYTES must be at least sizeof(State)")
         if shape["has_action_masks"] and not shape["choices"]:
-            raise ValueError(f"{self.name} defines ENV_HAS_LEGAL, but has no discrete action")
+            raise InvalidValue(f"{self.name} defines ENV_HAS_LEGAL, but has no discrete action")
 
     def _check_ranges(self, function: str, pairs: np.ndarray, of_bytes: bool) -> None:
         low, high = pairs.reshape(-1, 2).T
@@ -141,7 +141,7 @@ class Definition:
             good &= (low >= 0) & (high <= 255)
         if not good.all():
             index = good.argmin()
-            raise ValueError(
+            raise InvalidValue(
                 f"{self.name}'s {function} gives {low[index]:g} to {high[index]:g} at index "
                 f"{index}, which is not a range{' of bytes' if of_bytes else ''}"
             )

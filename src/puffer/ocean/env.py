@@ -1,21 +1,90 @@
-"""A batch of one Ocean env."""
+"""A batch of one Ocean env on the CPU."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, cast
 
 import numpy as np
 
-from puffer.base import VecEnv
-from puffer.batch import Batch, aligned_zeros
+from puffer.core.batch import Batch, aligned_zeros
+from puffer.core.engine import Infos, NativeEnv
+from puffer.core.vec_env import VecEnv, engine_of
 from puffer.errors import UsageError, checked_int
-from puffer.machine import MAX_THREADS, require_memory, usable_cores
 from puffer.ocean import _picture, catalog
-from puffer.ocean._driver import Driver
+from puffer.ocean._driver import Driver, OneCallStep
 from puffer.ocean.common import OceanBase
 from puffer.ocean.definition import Definition
+from puffer.util.machine import MAX_THREADS, require_memory, usable_cores
 
 
-class OceanEnv(Driver, OceanBase):
+class OceanEngine(Driver, OceanBase):
+    def __init__(
+        self,
+        definition: Definition,
+        num_envs: int = 1,
+        params: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        num_envs = checked_int("num_envs", num_envs)
+        most = (
+            usable_cores() if threads is None else checked_int("threads", threads, 1, MAX_THREADS)
+        )
+        values = definition.values(params or {})
+        spec, state_bytes = definition.spec(values), definition.state_bytes(values, num_envs)
+        require_memory(
+            state_bytes + Batch.nbytes(spec, num_envs), f"{num_envs:,} {definition.name} envs"
+        )
+        OceanBase.__init__(self, definition, values, Batch(spec, num_envs))
+        self.block_envs = definition.shape(values)["block_envs"]
+        self.state, self._params = aligned_zeros(state_bytes), definition.packed(values)
+        self._bind(definition.library, self._params, self.state, self.batch, most, threads is None)
+
+    @property
+    def native(self) -> NativeEnv:
+        return NativeEnv(self.block_envs, self._play)
+
+    def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
+        with self._exclusive():
+            play(*self._addresses())
+        return []
+
+    def playback(self) -> tuple[float, str] | None:
+        """The frame rate and the keys that the env declares; None if it has no picture."""
+        return _picture.playback(self.definition.library)
+
+    def render(self, index: int) -> np.ndarray:
+        """The picture is 512 pixels along its longer side."""
+        if not self.started:
+            raise UsageError("render was called before reset")
+        with self._exclusive():
+            frame = _picture.render(self.definition.library, self._params, self.state, index)
+        if frame is None:
+            raise UsageError(f"{self.name} has no picture; define ENV_HAS_DRAW and `draw` in it")
+        return frame
+
+    def render_ending(self, before: np.ndarray) -> np.ndarray | None:
+        """Env 0 as its latest step left it before autoreset, from `state` before that step."""
+        library, actions = self.definition.library, self.batch.actions
+        return _picture.render(library, self._params, before.copy(), 0, actions)
+
+    def adopt_record(self, record: np.ndarray) -> None:
+        """Give env 0 the State from the bytes of one env in the Records layout."""
+        if self.block_envs == 1:
+            self.state[: record.size] = record
+        else:
+            words = record[self.definition.shape(self.values)["state_offset"] :].view(np.uint32)
+            self.state.view(np.uint32)[:: self.block_envs][: words.size] = words
+
+    def _write_params(self, packed: np.ndarray) -> None:
+        self._params[:] = packed
+
+    def _read_memory(self) -> list[np.ndarray]:
+        return [self.state, self.batch.slab]
+
+    def _write_memory(self, arrays: list[np.ndarray]) -> None:
+        self.state[:], self.batch.slab[:] = arrays
+
+
+class OceanEnv(OneCallStep, VecEnv):
     """Ocean envs on the CPU."""
 
     def __init__(
@@ -29,50 +98,10 @@ class OceanEnv(Driver, OceanBase):
         copy: bool = True,
     ) -> None:
         definition = Definition(catalog.require(env)) if isinstance(env, str) else env
-        num_envs = checked_int("num_envs", num_envs)
-        most = (
-            usable_cores() if threads is None else checked_int("threads", threads, 1, MAX_THREADS)
-        )
-        self._definition = definition
-        self._values = definition.values(params or {})
-        spec = definition.spec(self._values)
-        self._block_envs = definition.shape(self._values)["block_envs"]
-        state_bytes = definition.state_bytes(self._values, num_envs)
-        require_memory(
-            state_bytes + Batch.nbytes(spec, num_envs), f"{num_envs:,} {definition.name} envs"
-        )
-        VecEnv.__init__(self, definition.name, Batch(spec, num_envs), seed=seed, copy=copy)
-        self._params = definition.packed(self._values)
-        self._state = aligned_zeros(state_bytes)
-        self._bind(
-            definition.library, self._params, self._state, self._batch, most, threads is None
-        )
+        engine = OceanEngine(definition, num_envs, params, threads)
+        VecEnv.__init__(self, engine, seed=seed, copy=copy)
+        self._bind(engine, engine.batch, copy)
 
-    def render(self, index: int = 0) -> np.ndarray:
-        """A picture of one env, as an RGB array 512 pixels along its longer side."""
-        index = checked_int("an env's index", index, 0, self.num_envs - 1)
-        self._require_open()
-        if not self._started:
-            raise UsageError("render was called before reset")
-        with self._exclusive():
-            frame = _picture.render(self._definition.library, self._params, self._state, index)
-        if frame is None:
-            raise UsageError(f"{self.name} has no picture; define ENV_HAS_DRAW and `draw` in it")
-        return frame
 
-    def _write_params(self, packed: np.ndarray) -> None:
-        self._params[:] = packed
-
-    def _read_memory(self) -> list[np.ndarray]:
-        return [self._state, self._batch.slab]
-
-    def _write_memory(self, arrays: list[np.ndarray]) -> None:
-        self._state[:], self._batch.slab[:] = arrays
-
-    def _adopt_record(self, record: np.ndarray) -> None:
-        """Give env 0 the State from the bytes of one env in the Records layout."""
-        if self._block_envs == 1:
-            self._state[: record.size] = record
-        else:
-            words = record[self._definition.shape(self._values)["state_offset"] :].view(np.uint32)
-            self._state.view(np.uint32)[:: self._block_envs][: words.size] = words
+def ocean_engine_of(envs: OceanEnv) -> OceanEngine:
+    return cast(OceanEngine, engine_of(envs))

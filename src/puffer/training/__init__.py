@@ -1,1 +1,1 @@
-"""PPO: settings, the loop, the learners, policies and checkpoints."""
+"""Whole runs: `train`, `evaluate` and `load`."""

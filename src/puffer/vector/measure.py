@@ -9,8 +9,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from puffer.base import VecEnv
-from puffer.batch import Batch, Spec
+from puffer.core.batch import Batch, Spec
+from puffer.core.random_actions import random_actions
+from puffer.core.vec_env import VecEnv, engine_of
 from puffer.emulation.group import EnvGroup
 
 Stepper = Callable[[], int]  # takes a step, and returns how many agent steps that was
@@ -21,34 +22,38 @@ TURN = 0.02  # seconds; on a shared machine, a core's speed can halve within one
 FEWEST_ROUNDS = 3
 
 
+class _Untimed:
+    """A context whose time `rate` leaves out, for choosing actions that must be legal."""
+
+    seconds = 0.0
+
+    def __enter__(self) -> None:
+        self.seconds -= time.perf_counter()
+
+    def __exit__(self, *exception: object) -> None:
+        self.seconds += time.perf_counter()
+
+
+untimed = _Untimed()
+
+
 class RandomActions:
-    """Legal actions for `rows` rows. They are drawn beforehand, so that they cost little."""
+    """Legal actions for `rows` rows. Without masks they come from a table, and cost little."""
 
     def __init__(self, spec: Spec, rows: int) -> None:
-        rng = np.random.default_rng(0)
+        self._spec, self._rng = spec, np.random.default_rng(0)
         count = max(16, 4096 // rows) + 1
-        low, high = spec.continuous_bounds
-        low = np.where(np.isfinite(low), low, np.minimum(high, 1) - 2)
-        high = np.where(np.isfinite(high), high, low + 2)
-        share = rng.random((count, rows, len(low)))
-        indices = rng.integers(0, np.array(spec.choices, int), (count, rows, len(spec.choices)))
-        draws = np.concatenate([indices, low * (1 - share) + high * share], axis=2)
-        self.table = draws.astype(spec.action_dtype).reshape(count, rows, *spec.action_shape)
+        self.table = random_actions(spec, count * rows, self._rng)
+        self.table = self.table.reshape(count, rows, *spec.action_shape)
         self._next = itertools.cycle(list(self.table)).__next__
-        self._bounds = list(itertools.pairwise([0, *itertools.accumulate(spec.choices)]))
-        self._rng = rng
 
     def __call__(self, action_masks: np.ndarray | None) -> np.ndarray:
-        actions = self._next()
-        if action_masks is not None:
-            scores = self._rng.random(action_masks.shape, np.float32) + action_masks
-            columns = actions.reshape(len(actions), -1)
-            for column, (start, stop) in enumerate(self._bounds):
-                columns[:, column] = scores[:, start:stop].argmax(axis=1)
-        return actions
+        if action_masks is None:
+            return self._next()
+        return random_actions(self._spec, len(action_masks), self._rng, action_masks)
 
 
-def opening(group: EnvGroup, batch: Batch) -> Iterator[int]:
+def trace_steps(group: EnvGroup, batch: Batch) -> Iterator[int]:
     """Play one env from a fixed seed. Yields a checksum of the batch after each reset or step."""
     draw = RandomActions(group.spec, group.spec.agents)
     group.attach(batch)
@@ -61,18 +66,24 @@ def opening(group: EnvGroup, batch: Batch) -> Iterator[int]:
 
 def stepper(envs: VecEnv) -> Stepper:
     """Reset `envs`, and return what steps them. Only the rows whose action counts are counted."""
-    spec, legal, masks = envs._batch.spec, envs.action_masks, envs.masks
+    batch, masks = engine_of(envs).batch, envs.masks
+    spec = batch.spec
     rows = envs.batch_size * envs.agents_per_env
     draw, step = RandomActions(spec, rows), envs.step
 
     def step_all() -> int:
-        acting = rows if spec.agents == 1 else int(np.count_nonzero(masks))
-        step(draw(legal))
+        if spec.agents == 1 and batch.action_masks is None:
+            step(draw(None))
+            return rows
+        with untimed:
+            acting, actions = int(np.count_nonzero(masks)), draw(batch.action_masks)
+        step(actions)
         return acting
 
     def step_batch() -> int:
         *_, agent_ids, acting = envs.recv()
         count = int(np.count_nonzero(acting))
+        legal = batch.action_masks
         envs.send(draw(None if legal is None else legal[agent_ids]))
         return count
 
@@ -85,13 +96,13 @@ def stepper(envs: VecEnv) -> Stepper:
 
 def rate(step: Stepper, seconds: float) -> float:
     """Agent steps a second, over about `seconds` and at least one step."""
-    steps, burst, start = 0, 1, time.perf_counter()
+    steps, burst, start, before = 0, 1, time.perf_counter(), untimed.seconds
     while True:
         for _ in range(burst):
             steps += step()
         elapsed = time.perf_counter() - start
         if elapsed >= seconds:
-            return steps / elapsed
+            return steps / (elapsed - (untimed.seconds - before))
         if elapsed < seconds / 32:
             burst *= 2
 

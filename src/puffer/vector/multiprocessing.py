@@ -6,167 +6,185 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from puffer.base import Indices, Infos
+from puffer.core.engine import NO_ROWS, Infos
+from puffer.core.recipe import EnvRecipe, VecOptions
+from puffer.core.vec_env import VecEnv
 from puffer.emulation.group import Creator
-from puffer.emulation.structure import Options
-from puffer.errors import EnvError, checked_int, suggestion
-from puffer.machine import usable_cores
-from puffer.seeding import env_seeds, fresh_seed
-from puffer.vector.crew import Crew, Part
-from puffer.vector.restart import RestartingCrew
-from puffer.vector.turns import TurnTaking, checked_batch_size
+from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
+from puffer.util.machine import usable_cores
+from puffer.util.spawn import most_children, require_room
+from puffer.vector.scheduler import BatchScheduler
+
+if TYPE_CHECKING:  # a program without workers does not wait for their code to load
+    from puffer.vector.workers.shards import Shard
+    from puffer.vector.workers.transport import TransportFactory
 
 _ON_FAILURE = ("raise", "restart")
-_POOLS: "weakref.WeakSet[Multiprocessing]" = weakref.WeakSet()
+_ENGINES: "weakref.WeakSet[WorkerEngine]" = weakref.WeakSet()
 
 
-class Multiprocessing(TurnTaking):
+class Multiprocessing(VecEnv):
     """Steps Python envs in worker processes. Pass it to `make` as `backend`.
 
     `num_workers` is how many it has: at most one for each env.
     """
 
+    def __init__(self, engine: "WorkerEngine", *, seed: Any, copy: bool) -> None:
+        super().__init__(engine, seed=seed, copy=copy)
+        self.num_workers = engine.num_workers
+
+
+class WorkerEngine(BatchScheduler):
+    """`vec` is as `open_envs` has settled it, with a seed for each env and a `batch_size`.
+
+    `trace` and `shared` are from a `Probe`. A change to one of `shared` gets a warning.
+    """
+
     def __init__(
         self,
-        name: str,
+        recipe: EnvRecipe,
         creators: Sequence[Creator],
-        *,
-        options: Options | None = None,
-        seed: Any = None,
-        copy: bool = True,
-        batch_size: int | None = None,
-        first_ready: bool = False,
-        num_workers: int | None = None,
-        timeout: float | None = None,
-        on_failure: str = "raise",
-        opening: list[int] | None = None,
+        vec: VecOptions,
+        trace: list[int] | None = None,
+        shared: Sequence[Any] = (),
     ) -> None:
-        count = len(creators)
-        wanted = usable_cores() if num_workers is None else checked_int("num_workers", num_workers)
-        self.num_workers = min(wanted, count)
+        from puffer.vector.workers.pool import WorkerPool
+        from puffer.vector.workers.shards import spread
+        from puffer.vector.workers.sharing import watch_in_script
+
+        count, wanted, on_failure = len(creators), vec.num_workers, vec.on_failure
+        if wanted is None:
+            wanted = min(usable_cores(), most_children())
+        self.num_workers = min(checked_int("num_workers", wanted), count)
+        self._require_room()
         if not isinstance(on_failure, str) or on_failure not in _ON_FAILURE:
             hint = suggestion(str(on_failure), _ON_FAILURE)
-            raise ValueError(f"unknown on_failure {on_failure!r}; {hint}")
-        batch_size = checked_batch_size(batch_size, count)
-        cell = math.gcd(count, batch_size)
-        self._first_ready = first_ready and batch_size < count
+            raise InvalidValue(f"unknown on_failure {on_failure!r}; {hint}")
+        chunk, timeout = math.gcd(count, vec.batch_size), _checked_timeout(vec.timeout)
+        self._first_ready = vec.first_ready and vec.batch_size < count
         if self._first_ready and count % self.num_workers == 0:
-            cell = math.gcd(cell, count // self.num_workers)  # so that any workers make a batch
-        seeds = env_seeds(fresh_seed() if seed is None else seed, count, self._seed_bits)
-        self._crew = crew = self._crew_class(on_failure == "restart")(
-            creators, options, seeds, self.num_workers, cell, _checked_timeout(timeout), opening
-        )
-        self._finalizer = weakref.finalize(self, crew.close)
+            chunk = math.gcd(chunk, count // self.num_workers)  # so that any workers make a batch
+        workers = spread(creators, recipe.options, self.num_workers, chunk, shared)
+        self._watch = watch_in_script(shared) if shared else None
+        transports = self._open_transports(chunk == count, timeout)
+        self.pool = pool = WorkerPool(transports, on_failure, workers, vec.seed, timeout, trace)
+        self._finalizer = weakref.finalize(self, pool.close)
         self._asking = threading.RLock()  # a worker answers one question at a time
-        _POOLS.add(self)
-        super().__init__(
-            name,
-            crew.batch,
-            crew.structure,
-            seed=seeds,
-            copy=copy,
-            batch_size=batch_size,
-            cell=cell,
-        )
-        self._restarts = on_failure == "restart"
-        self._parts: list[list[Part]] = [[] for _ in self._cells]
-        for part in crew.parts:
-            self._parts[part.envs.start // cell].append(part)
+        super().__init__(recipe, pool.batch, pool.structure, vec.batch_size, chunk)
+        _ENGINES.add(self)
+        self._shards: list[list[Shard]] = [[] for _ in self._chunks]
+        for shard in pool.shards:
+            self._shards[shard.envs.start // chunk].append(shard)
 
-    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
+    def send(self, actions: Any) -> None:
+        if self._watch:
+            self._watch.poll()
+        super().send(actions)
+
+    def call(self, name: str, args: tuple, kwargs: dict, indices: Sequence[int]) -> list[Any]:
         return self._ask("call", indices, name, *args, **kwargs)
 
-    def get_attr(self, name: str, indices: Indices = None) -> list[Any]:
+    def get_attr(self, name: str, indices: Sequence[int]) -> list[Any]:
         return self._ask("get_attr", indices, name)
 
-    def set_attr(self, name: str, value: Any, indices: Indices = None) -> None:
+    def set_attr(self, name: str, value: Any, indices: Sequence[int]) -> None:
         self._ask("set_attr", indices, name, value)
 
-    def render(self, index: int = 0) -> np.ndarray:
+    def render(self, index: int) -> np.ndarray:
         return self._ask("render", [index])[0]
 
-    def _ask(self, method: str, indices: Indices, /, *args: Any, **kwargs: Any) -> list[Any]:
-        chosen = self._open_indices(indices)
-        with self._asking:
-            return self._crew.method(method, chosen, args, kwargs)
+    def disown(self) -> None:
+        """A fork shares the workers' memory, so its steps would pass for the parent's."""
+        self.closed = True
+        self._why_closed = "belong to the process that this one forked from; make new ones here"
 
-    def _crew_class(self, restarts: bool) -> type[Crew]:
-        return RestartingCrew if restarts else Crew
+    def _ask(self, method: str, indices: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
+        with self._asking:
+            return self.pool.method(method, list(indices), args, kwargs)
+
+    def _require_room(self) -> None:
+        require_room(self.num_workers, "workers")
+
+    def _open_transports(self, in_lockstep: bool, timeout: float | None) -> "TransportFactory":
+        from puffer.vector.workers import shared_memory
+
+        return shared_memory.for_this_machine(self.num_workers, in_lockstep)
 
     def _reset_envs(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None
     ) -> Infos:
-        crew = self._crew
-        crew.settle()
-        for part in crew.parts:
-            crew.reset(part, part.of(seeds), options, part.of(mask))
-        return [info for part in crew.parts for info in crew.finish(part)]
+        if self._watch:
+            self._watch.poll()
+        return self.pool.reset(seeds, options, mask)
 
     def _advance(self, actions: Any, hold: np.ndarray | None) -> Infos:
-        crew = self._crew
+        pool = self.pool
+        if self._watch:
+            self._watch.poll()
         self._writer.write(actions, hold)
         self._interrupted = True
-        for part in crew.parts:
-            crew.step(part, None if hold is None else part.of(hold))
-        infos: Infos = []
-        for part in crew.parts:
-            infos += crew.finish(part)
+        pool.submit(pool.shards, hold)
+        infos = pool.wait(pool.shards)
         self._interrupted = False
         return infos
 
-    def _launch(self, cell: int) -> None:
-        for part in self._parts[cell]:
-            self._crew.step(part, None)
+    def _spare_gives_masks(self) -> bool:
+        return any(self._ask("gives_masks", range(self.num_envs)))
 
-    def _land(self, cell: int) -> Infos:
-        return [info for part in self._parts[cell] for info in self._crew.finish(part)]
+    def _submit(self, chunk: int) -> None:
+        self.pool.submit(self._shards[chunk])
+
+    def _wait(self, chunk: int) -> Infos:
+        return self.pool.wait(self._shards[chunk])
+
+    def _lost_rows(self, rows: np.ndarray) -> np.ndarray:
+        restarts = self.pool.restarts
+        return rows[restarts.lost_rows[rows]] if restarts else NO_ROWS
 
     def _choose(self, count: int) -> list[int]:
         while self._first_ready:
-            self._crew.watch()
+            self.pool.watch()
             ready, awaited = [], []
-            for cell in self._queue:
-                parts = [] if cell in self._landed else self._parts[cell]
-                if busy := [part for part in parts if not part.ready]:
+            for chunk in self._queue:
+                shards = [] if chunk in self._finished else self._shards[chunk]
+                if busy := [shard for shard in shards if not shard.ready]:
                     awaited += busy
                 else:
-                    ready.append(cell)
+                    ready.append(chunk)
                 if len(ready) == count:
                     return sorted(ready)
-            self._crew.wait_for_any(awaited)
+            self.pool.wait_for_any(awaited)
         return super()._choose(count)
 
     def _require_whole(self) -> None:
         if self._interrupted:
-            for worker in self._crew.workers:
-                if worker.failure and not self._restarts:  # no reset would help
-                    raise EnvError(worker.failure)
+            self.pool.require_alive()  # for a dead worker, no reset would help
             super()._require_whole()
 
     def _close(self) -> None:
-        self._closed = True  # the workers end even if this call does not
+        self.closed = True  # the workers end even if this call does not
         self._finalizer()
+        if self._watch:
+            self._watch.catch_up()
 
 
-def _disown_pools() -> None:
-    """A fork shares the workers' memory, so its steps would pass for the parent's."""
-    for pool in _POOLS:
-        pool._closed = True
-        pool._why_closed = "belong to the process that this one forked from; make new ones here"
+def _disown_engines() -> None:
+    for engine in _ENGINES:
+        engine.disown()
 
 
-os.register_at_fork(after_in_child=_disown_pools)
+os.register_at_fork(after_in_child=_disown_engines)
 
 
 def _checked_timeout(timeout: Any) -> float | None:
     if timeout is None:
         return None
     if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
-        raise TypeError(f"timeout must be a number of seconds, not {timeout!r}")
+        raise InvalidType(f"timeout must be a number of seconds, not {timeout!r}")
     if not float(timeout) > 0:
-        raise ValueError(f"timeout must be more than 0 seconds, not {timeout}")
+        raise InvalidValue(f"timeout must be more than 0 seconds, not {timeout}")
     return float(timeout)

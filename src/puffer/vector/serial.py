@@ -1,93 +1,131 @@
 """The backend that steps every env in the caller's own process."""
 
-from collections.abc import Sequence
-from typing import Any
+import contextlib
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 
-from puffer.base import Indices, Infos, Step
-from puffer.batch import Batch
+from puffer.core import global_random
+from puffer.core.batch import Batch
+from puffer.core.engine import Infos
+from puffer.core.recipe import EnvRecipe, VecOptions
+from puffer.core.vec_env import VecEnv, engine_of
 from puffer.emulation.group import Creator, EnvGroup
-from puffer.emulation.structure import Options
-from puffer.seeding import env_seeds, fresh_seed
-from puffer.vector.turns import TurnTaking, checked_batch_size
+from puffer.vector.scheduler import BatchScheduler
 
 
-class Serial(TurnTaking):
+class Serial(VecEnv):
     """Steps Python envs one after another in this process. Pass it to `make` as `backend`."""
 
-    def __init__(
-        self,
-        name: str,
-        creators: Sequence[Creator],
-        *,
-        options: Options | None = None,
-        seed: Any = None,
-        copy: bool = True,
-        batch_size: int | None = None,
-    ) -> None:
-        batch_size = checked_batch_size(batch_size, len(creators))
-        seeds = env_seeds(fresh_seed() if seed is None else seed, len(creators), self._seed_bits)
-        self._group = EnvGroup(creators, options=options, seeds=seeds)
-        try:
-            batch = Batch(self._group.spec, len(creators))
-            self._group.attach(batch)
-        except BaseException:
-            self._group.close()
-            raise
-        structure = self._group.structure
-        super().__init__(name, batch, structure, seed=seeds, copy=copy, batch_size=batch_size)
+    @property
+    def envs(self) -> list[Any]:
+        """The envs themselves. Stepping or resetting one leaves the batch behind."""
+        return cast(SerialEngine, engine_of(self)).envs
 
-    def step(self, actions: Any) -> Step:
-        # The base's checks and copies, in one call: eight cheap envs feel every further one.
+
+class SerialEngine(BatchScheduler):
+    """`vec` is as `open_envs` has settled it, with a seed for each env and a `batch_size`."""
+
+    def __init__(self, recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions) -> None:
+        self._group = group = EnvGroup(creators, options=recipe.options, seeds=vec.seed)
+        try:
+            batch = Batch(group.spec, len(creators))
+            group.attach(batch)
+        except BaseException:
+            group.close()
+            raise
+        self._step_group: Callable[[np.ndarray | None], Infos] = group.step
+        self._set_by_envs: list[str] = []  # global generators
+        super().__init__(recipe, batch, group.structure, vec.batch_size)
+
+    @property
+    def envs(self) -> list[Any]:
+        self.require_open()
+        return self._group.envs
+
+    def step(self, actions: Any, hold: np.ndarray | None = None) -> Infos:
+        # The base's checks and the step, in one call: eight cheap envs feel every further one.
         if (
             self._unread is not None
             or self._interrupted
-            or self._closed
-            or not self._started
+            or self.closed
+            or not self.started
             or self.batch_size < self.num_envs
         ):
-            self._require_ready("step")
-        infos, batch = self._advance(actions, None), self._batch
-        if self._copy:
-            return self._results(infos)
-        return batch.observations, batch.rewards, batch.terminals, batch.truncations, infos
+            self.require_ready("step")
+        if hold is not None:
+            hold = self._env_mask(hold)
+        self._writer.write(actions, hold)
+        self._interrupted = True
+        infos = self._step_group(hold)
+        self._interrupted = False
+        if infos and self.optional_masks:
+            self.optional_masks.notice(infos, is_late=True)
+        return infos
 
-    def call(self, name: str, /, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
-        return self._group.call(name, *args, indices=self._open_indices(indices), **kwargs)
+    def call(self, name: str, args: tuple, kwargs: dict, indices: Sequence[int]) -> list[Any]:
+        return self._group.call(name, *args, indices=indices, **kwargs)
 
-    def get_attr(self, name: str, indices: Indices = None) -> list[Any]:
-        return self._group.get_attr(name, self._open_indices(indices))
+    def get_attr(self, name: str, indices: Sequence[int]) -> list[Any]:
+        return self._group.get_attr(name, indices)
 
-    def set_attr(self, name: str, value: Any, indices: Indices = None) -> None:
-        self._group.set_attr(name, value, self._open_indices(indices))
+    def set_attr(self, name: str, value: Any, indices: Sequence[int]) -> None:
+        self._group.set_attr(name, value, indices)
 
-    def render(self, index: int = 0) -> np.ndarray:
-        return self._group.render(*self._open_indices([index]))
+    def render(self, index: int) -> np.ndarray:
+        return self._group.render(index)
 
     def _reset_envs(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None
     ) -> Infos:
-        return self._group.reset(seeds, options, mask)
+        if seeds is None or self.started or global_random.are_seeded():
+            return self._group.reset(seeds, options, mask)
+        first_step, seed = weakref.WeakMethod(self._first_step), int(seeds[-1])  # makes no cycle
+        self._step_group = lambda hold: cast(Any, first_step())(seed, hold)
+        with self._noticing_global_draws(seed):
+            return self._group.reset(seeds, options, mask)
 
-    def _advance(self, actions: Any, hold: np.ndarray | None) -> Infos:
-        self._writer.write(actions, hold)
-        self._interrupted = True
-        infos = self._group.step(hold)
-        self._interrupted = False
-        return infos
+    def _first_step(self, seed: int, hold: np.ndarray | None) -> Infos:
+        self._step_group = self._group.step
+        with self._noticing_global_draws(seed):
+            return self._group.step(hold)
 
-    def _launch(self, cell: int) -> None:
-        if len(self._cells) == 1:
-            self._landed[cell] = self._group.step(None)
+    @contextlib.contextmanager
+    def _noticing_global_draws(self, seed: int) -> Iterator[None]:
+        """`seed` is the last env's, which a generator has if each env's reset seeds it."""
+        before = global_random.states()
+        yield
+        self._set_by_envs += global_random.seeded_since(before)
+        if moved := [
+            name
+            for name in global_random.moved_since(before)
+            if name not in self._set_by_envs and not global_random.follows_seed(name, seed)
+        ]:
+            self._step_group = self._group.step
+            warnings.warn(
+                f"{self.name} uses the global generator of {moved[0]}, which it shares with your "
+                "script and the other envs, and which the envs' seed does not set. To repeat a "
+                "run, seed that generator too, or have the env draw from self.np_random",
+                stacklevel=1,
+            )
+
+    def _spare_gives_masks(self) -> bool:
+        return any(self._group.gives_masks(self._group.indices))
+
+    def _submit(self, chunk: int) -> None:
+        if len(self._chunks) == 1:
+            self._finished[chunk] = self._step_group(None)
             return
         # Holding an env clears its results, which `recv` may not have returned yet.
-        hold = np.arange(self.num_envs) // self._cell != cell
-        rows = np.repeat(hold, self.agents_per_env)
-        fields = [self.rewards, self.terminals, self.truncations]
+        batch, hold = self.batch, np.arange(self.num_envs) // self._chunk != chunk
+        rows = np.repeat(hold, batch.spec.agents)
+        fields = [batch.rewards, batch.terminals, batch.truncations]
         kept = [(field, rows, field[rows]) for field in fields]
-        kept.append((self.env_resets, hold, self.env_resets[hold]))
-        self._landed[cell] = self._group.step(hold)
+        kept.append((batch.env_resets, hold, batch.env_resets[hold]))
+        self._finished[chunk] = self._step_group(hold)
         for field, held, values in kept:
             field[held] = values
 

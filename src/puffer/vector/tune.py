@@ -4,19 +4,20 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from puffer.errors import checked_int
-from puffer.machine import usable_cores
-from puffer.ocean import catalog
+from puffer.core.recipe import EnvSource
+from puffer.errors import InvalidValue, checked_int
+from puffer.util.machine import usable_cores
+from puffer.vector.creators import locate
 from puffer.vector.factory import make
 from puffer.vector.measure import compare, stepper, timer
 
 Layout = dict[str, Any]  # arguments of `make`
 
 
-def layouts(env: Any, num_envs: int) -> list[Layout]:
+def layouts(source: EnvSource, num_envs: int) -> list[Layout]:
     """The layouts worth trying: every core, half of them, and more workers for envs that wait."""
     cores = usable_cores()
-    if catalog.locate(env):
+    if source.is_ocean:
         return [{"threads": count} for count in sorted({1, max(1, cores // 2), cores})]
     counts = sorted({min(num_envs, count) for count in (cores // 2, cores, 2 * cores)} - {0, 1})
     on_workers = [{"backend": "multiprocessing", "num_workers": count} for count in counts]
@@ -48,22 +49,23 @@ def autotune(
         arguments: More arguments for `make`, such as `env_kwargs`. They are part of the result.
     """
     if not seconds > 0 or seconds == float("inf"):
-        raise ValueError(f"seconds must be a finite number above 0, not {seconds!r}")
+        raise InvalidValue(f"seconds must be a finite number above 0, not {seconds!r}")
     if chosen := sorted(arguments.keys() & {"backend", "num_workers", "threads"}):
-        raise ValueError(f"autotune chooses {chosen[0]} itself")
+        raise InvalidValue(f"autotune chooses {chosen[0]} itself")
+    source = locate(env)
     if num_envs is not None:
         sizes = [checked_int("num_envs", num_envs)]
-    elif isinstance(env, list | tuple):
-        sizes = [len(env)]
+    elif source.is_list:
+        sizes = [len(source.creators)]
     elif batch_size is not None:
         size = checked_int("batch_size", batch_size)
-        sizes = [size] if catalog.locate(env) else [size, 2 * size]  # Ocean envs step all at once
+        sizes = [size] if source.is_ocean else [size, 2 * size]  # Ocean envs step all at once
     else:
         sizes = [4 * usable_cores(), 32 * usable_cores()]
     batching = {} if batch_size is None else {"batch_size": batch_size}
     results: list[tuple[float, Layout]] = []
     for size in sizes:
-        tried = [{"num_envs": size, **layout, **batching} for layout in layouts(env, size)]
+        tried = [{"num_envs": size, **layout, **batching} for layout in layouts(source, size)]
         with contextlib.ExitStack() as stack:
             made = [
                 stack.enter_context(make(env, **{"copy": False, **layout, **arguments}))

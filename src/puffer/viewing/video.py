@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from puffer.errors import InvalidValue
+
 GIF_FPS = 30  # at most: viewers slow a much faster GIF down, so frames are left out instead
 PALETTE_FRAMES = 12  # of a GIF, from which its colours are chosen
 
@@ -21,11 +23,11 @@ PALETTE_FRAMES = 12  # of a GIF, from which its colours are chosen
 def check_path(path: Path) -> None:
     """Refuse a file that `write` could not make, before time is spent on its frames."""
     if path.suffix.lower() not in (".gif", ".mp4"):
-        raise ValueError(f"a video's name must end in .gif or .mp4, not be {path}")
+        raise InvalidValue(f"a video's name must end in .gif or .mp4, not be {path}")
     if path.is_dir():
-        raise ValueError(f"cannot write {path}: it is a folder")
+        raise InvalidValue(f"cannot write {path}: it is a folder")
     if not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+        raise InvalidValue(f"cannot write {path}: there is no folder {path.parent}")
     if path.suffix.lower() == ".mp4":
         ffmpeg()
 
@@ -48,13 +50,15 @@ def ffmpeg() -> str:
         return imageio_ffmpeg.get_ffmpeg_exe()
     if found := shutil.which("ffmpeg"):
         return found
-    raise ValueError("an .mp4 needs ffmpeg: `pip install imageio-ffmpeg`, or write a .gif")
+    raise InvalidValue("an .mp4 needs ffmpeg: `pip install imageio-ffmpeg`, or write a .gif")
 
 
 def as_rgb(frame: np.ndarray) -> np.ndarray:
-    """A grey, RGB or RGBA frame as contiguous RGB."""
+    """A grey, RGB or RGBA frame as contiguous RGB. Its values are bytes, or from 0 to 1."""
+    if frame.dtype.kind == "f" and frame.min() >= 0 and frame.max() <= 1:
+        frame = np.rint(frame * 255).astype(np.uint8)
     if frame.dtype != np.uint8 or frame.shape[2] not in (1, 3, 4):
-        raise ValueError(f"a frame must be uint8 RGB, not {frame.dtype} of shape {frame.shape}")
+        raise InvalidValue(f"a frame must be uint8 RGB, not {frame.dtype} of shape {frame.shape}")
     return np.ascontiguousarray(frame.repeat(3, 2) if frame.shape[2] == 1 else frame[..., :3])
 
 
@@ -63,7 +67,7 @@ def _checked(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for frame in map(as_rgb, frames):
         shape = shape or frame.shape
         if frame.shape != shape:
-            raise ValueError(
+            raise InvalidValue(
                 f"a video's frames must keep their shape: {shape} became {frame.shape}"
             )
         yield frame

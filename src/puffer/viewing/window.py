@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from puffer.errors import InvalidValue
 from puffer.viewing.video import as_rgb
 
 SIDE = 720  # pixels along the longer side, until the user resizes it
@@ -66,13 +67,13 @@ def _start_pygame() -> Any:
     try:
         import pygame
     except ImportError:
-        raise ValueError(f"a window needs `pip install pygame-ce`; {_INSTEAD}") from None
+        raise InvalidValue(f"a window needs `pip install pygame-ce`; {_INSTEAD}") from None
     try:
         pygame.display.init()
     except pygame.error as error:
-        raise ValueError(f"cannot open a window ({error}); {_INSTEAD}") from None
+        raise InvalidValue(f"cannot open a window ({error}); {_INSTEAD}") from None
     # With no display, SDL quietly falls back to drawing into memory.
     if pygame.display.get_driver() in ("offscreen", "dummy") and not os.getenv("SDL_VIDEODRIVER"):
         pygame.display.quit()
-        raise ValueError(f"there is no display for a window; {_INSTEAD}")
+        raise InvalidValue(f"there is no display for a window; {_INSTEAD}")
     return pygame

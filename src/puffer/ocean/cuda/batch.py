@@ -1,10 +1,11 @@
 """The batch as torch tensors on a device."""
 
 import math
+from dataclasses import replace
 
 import torch
 
-from puffer.batch import ALIGNMENT, Batch, Spec
+from puffer.core.batch import ALIGNMENT, Batch, Spec
 
 
 class DeviceBatch:
@@ -14,7 +15,8 @@ class DeviceBatch:
     action_masks: torch.Tensor | None = None
 
     def __init__(self, spec: Spec, num_envs: int, device: torch.device) -> None:
-        self.spec = spec
+        self.spec = replace(spec, device=device)
+        self.num_rows = num_envs * spec.agents
         self.envs = range(num_envs)
         self.slab = torch.zeros(Batch.nbytes(spec, num_envs), dtype=torch.uint8, device=device)
         offset = 0
@@ -25,4 +27,4 @@ class DeviceBatch:
             offset += nbytes + -nbytes % ALIGNMENT
 
     def on_host(self) -> Batch:
-        return Batch(self.spec, len(self.envs), self.slab.cpu().numpy())
+        return Batch(replace(self.spec, device=None), len(self.envs), self.slab.cpu().numpy())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from puffer.errors import InvalidValue
 from puffer.ocean.cuda.nvrtc import INSTALL, compile_env
 
 BLOCK = 128  # threads
@@ -15,16 +16,20 @@ class Kernels:
     def __init__(self, header: Path, device: torch.device) -> None:
         if not torch.cuda.is_available():
             why = "it finds no NVIDIA GPU" if torch.version.cuda else "it was built without CUDA"
-            raise ValueError(f'device="{device}" needs a GPU, but torch has none: {why}')
+            raise InvalidValue(f'device="{device}" needs a GPU, but torch has none: {why}')
         index = torch.cuda.current_device() if device.index is None else device.index
         if index >= torch.cuda.device_count():
-            raise ValueError(f'device="{device}", but torch sees {torch.cuda.device_count()} GPUs')
+            raise InvalidValue(
+                f'device="{device}", but torch sees {torch.cuda.device_count()} GPUs'
+            )
         properties = torch.cuda.get_device_properties(index)
         cubin = compile_env(header, f"sm_{properties.major}{properties.minor}").cubin
         try:
             from cuda import core
         except ImportError as error:
-            raise ValueError(f"Ocean on CUDA needs cuda-core ({error}): run `{INSTALL}`") from None
+            raise InvalidValue(
+                f"Ocean on CUDA needs cuda-core ({error}): run `{INSTALL}`"
+            ) from None
 
         self.device = torch.device("cuda", index)
         self.memory: int = properties.total_memory

@@ -10,13 +10,19 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from puffer.ocean import catalog, recipe
+from puffer.errors import InvalidValue
+from puffer.ocean import catalog
+from puffer.ocean.compile import BuildError, fingerprint, own_sources
 
 INSTALL = "pip install cuda-core cuda-bindings nvidia-cuda-nvrtc"
 # NVRTC fuses multiply-adds unless told not to, which would change an env's results.
 EXACT_MATHS = ["--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"]
 # C++20 has designated initialisers, and an env's constant tables must be on the device.
 LANGUAGE = ["--std=c++20", "--device-as-default-execution-space", "--minimal"]
+
+
+class NvrtcError(BuildError, InvalidValue):
+    """NVRTC is missing, or has refused an env."""
 
 
 class Compiled(NamedTuple):
@@ -32,13 +38,13 @@ def library() -> Any:
         nvrtc.nvrtcVersion()
     except (ImportError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
-        raise recipe.BuildError(f"Ocean on CUDA needs NVRTC ({cause}): run `{INSTALL}`") from None
+        raise NvrtcError(f"Ocean on CUDA needs NVRTC ({cause}): run `{INSTALL}`") from None
     return nvrtc
 
 
 def compile_env(header: Path, arch: str = "sm_80") -> Compiled:
     """The kernels of csrc/driver/cuda.h, for one env and one GPU architecture."""
-    return _compile(header.resolve(), recipe.fingerprint(header), arch)
+    return _compile(header.resolve(), fingerprint(header), arch)
 
 
 @functools.cache
@@ -46,7 +52,7 @@ def _compile(header: Path, fingerprint: int, arch: str) -> Compiled:
     nvrtc = library()
     contract = catalog.CSRC / "env"
     with tempfile.TemporaryDirectory() as scratch:
-        _write_as_cpp([*recipe.own_sources(header), *contract.glob("*.h")], scratch)
+        _write_as_cpp([*own_sources(header), *contract.glob("*.h")], scratch)
         source = f'#include "{scratch}{header}"\n#include "driver/cuda.h"\n'.encode()
         paths = [f"-I{scratch}{contract}", f"-I{catalog.CSRC}"]
         options = [text.encode() for text in (f"-arch={arch}", *LANGUAGE, *EXACT_MATHS, *paths)]
@@ -62,7 +68,7 @@ def _compile(header: Path, fingerprint: int, arch: str) -> Compiled:
     try:
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = fetch("ProgramLog").decode(errors="replace").strip("\0\n")
-            raise recipe.BuildError(f"NVRTC could not compile {header.name}:\n{log or status.name}")
+            raise NvrtcError(f"NVRTC could not compile {header.name}:\n{log or status.name}")
         return Compiled(fetch("PTX"), fetch("CUBIN"))
     finally:
         nvrtc.nvrtcDestroyProgram(program)

@@ -1,20 +1,20 @@
 """The backend that steps envs on the nodes of a Ray cluster."""
 
-import atexit
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
+from puffer.core.recipe import EnvRecipe, VecOptions
 from puffer.emulation.group import Creator
-from puffer.errors import checked_int
-from puffer.vector.crew import Crew, Part, Worker
-from puffer.vector.multiprocessing import Multiprocessing
+from puffer.errors import InvalidValue, checked_int
+from puffer.vector.multiprocessing import Multiprocessing, WorkerEngine
 from puffer.vector.ray import cluster
-from puffer.vector.restart import RestartingCrew
 
-HEARTBEAT = 0.25  # the most seconds between an actor's reports on a busy worker
+if TYPE_CHECKING:
+    from puffer.vector.workers.transport import TransportFactory
+
+# A cluster may have this many actors, or this many for each of its CPUs if that is more.
+MAX_ACTORS, MAX_ACTORS_PER_CPU = 256, 16
 
 
 class Ray(Multiprocessing):
@@ -23,70 +23,29 @@ class Ray(Multiprocessing):
     `num_workers` is how many actors it has: by default as many as the cluster has room for.
     """
 
-    def __init__(
-        self,
-        name: str,
-        creators: Sequence[Creator],
-        *,
-        address: str | None = None,
-        resources: Mapping[str, float] | None = None,
-        num_workers: int | None = None,
-        **settings: Any,
-    ) -> None:
-        needs = cluster.checked_resources(resources)
-        wanted = None if num_workers is None else checked_int("num_workers", num_workers)
-        with cluster.connected(address):
+
+class RayEngine(WorkerEngine):
+    def __init__(self, recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions) -> None:
+        needs, reserves = cluster.checked_resources(vec.resources), vec.resources is not None
+        wanted = None if vec.num_workers is None else checked_int("num_workers", vec.num_workers)
+        with cluster.connected(vec.address):
             # Without `resources` an actor reserves nothing, so that any number fit on one CPU.
-            held = 1 if resources is None else min(wanted or 1, len(creators))
-            room = cluster.room_for(needs, held)
-            self._placement = cluster.Placement(needs, reserves=resources is not None)
-            super().__init__(name, creators, num_workers=wanted or room, **settings)
+            room = cluster.room_for(needs, min(wanted or 1, len(creators)) if reserves else 1)
+            self._placement = cluster.Placement(needs, reserves=reserves)
+            super().__init__(recipe, creators, replace(vec, num_workers=wanted or room))
+        self._transports.before_exit(self.pool.close)
 
-    def _crew_class(self, restarts: bool) -> Any:
-        return partial(_RestartingRayCrew if restarts else _RayCrew, placement=self._placement)
+    def _require_room(self) -> None:
+        if self.num_workers > MAX_ACTORS and not self._placement.reserves:
+            most = max(MAX_ACTORS, MAX_ACTORS_PER_CPU * cluster.room_for({"CPU": 1.0}))
+            if self.num_workers > most:
+                raise InvalidValue(
+                    f"{self.num_workers:,} workers are too many for the Ray cluster, which can run "
+                    f"at most {most:,}: each is two processes, and one for each CPU is usually best"
+                )
 
+    def _open_transports(self, in_lockstep: bool, timeout: float | None) -> "TransportFactory":
+        from puffer.vector.ray.transport import RayTransports
 
-class _RayCrew(Crew):
-    """The batch is the driver's own: each line copies its rows to and from an actor."""
-
-    def __init__(self, *arguments: Any, placement: cluster.Placement) -> None:
-        self._placement = placement
-        super().__init__(*arguments)
-
-    def reset(self, part: Part, seeds: Any, options: Any, mask: np.ndarray | None) -> None:
-        line: Any = part.line
-        super().reset(part, seeds, options, mask)
-        line.moved = None if mask is None else mask.copy()
-
-    def close(self) -> None:
-        atexit.unregister(self.close)
-        super().close()
-
-    def _start(self, seeds: np.ndarray) -> None:
-        from puffer.vector.ray.remote import RemoteBell
-
-        self._owner.enter_context(cluster.connected(None))
-        atexit.register(self.close)  # later than Ray's own handler, so it runs earlier
-        self._bell, self._cores = RemoteBell(), []  # type: ignore[assignment]
-        super()._start(seeds)
-
-    def _spawn(self, worker: Worker) -> Any:
-        from puffer.vector.ray.remote import RemoteProcess
-
-        heartbeat = min(HEARTBEAT, (self._timeout or np.inf) / 4)
-        parts = [part.envs for part in worker.parts]
-        return RemoteProcess(worker.index, parts, heartbeat, self._placement)
-
-    def _attach(self, workers: list[Worker]) -> None:
-        for worker in workers:
-            process: Any = worker.process
-            process.attach(self.batch)
-        super()._attach(workers)
-
-
-class _RestartingRayCrew(RestartingCrew, _RayCrew):
-    def method(self, method: str, indices: list[int], args: tuple, kwargs: dict) -> list[Any]:
-        for worker in self.workers:  # a worker that died while idle shows only when it is called
-            process: Any = worker.process
-            process.probe()
-        return super().method(method, indices, args, kwargs)
+        self._transports = RayTransports(self._placement, timeout)
+        return self._transports

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from puffer.errors import InvalidType, InvalidValue
+
 ANSWER_WITHIN = 5.0  # seconds; Ray by itself retries a dead address for many minutes
 _SUSPECT_FOR = 60.0  # seconds, which is about how long Ray may take to declare a node dead
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"  # with empty settings
@@ -24,9 +26,9 @@ _ours: list[str] = []  # if we made the connection: its address, once for each u
 def connected(address: str | None) -> Iterator[None]:
     """Be connected to Ray. A connection that is made here ends with its last user."""
     if address is not None and not isinstance(address, str):
-        raise TypeError(f'address must be a string such as "host:6379", not {address!r}')
+        raise InvalidType(f'address must be a string such as "host:6379", not {address!r}')
     if importlib.util.find_spec("ray") is None:
-        raise ValueError("this needs Ray: run `pip install ray`")
+        raise InvalidValue("this needs Ray: run `pip install ray`")
     import ray
 
     if not ray.is_initialized():
@@ -35,7 +37,7 @@ def connected(address: str | None) -> Iterator[None]:
     else:
         current = [ray.get_runtime_context().gcs_address, *_ours[:1]]
         if address not in (None, "auto", *current):
-            raise ValueError(
+            raise InvalidValue(
                 f"address={address!r}, but this process is already connected to Ray at "
                 f"{current[0]}; leave out the address, or call ray.shutdown() first"
             )
@@ -65,7 +67,7 @@ def _connect(address: str | None) -> str:
     import ray
 
     if address is None:
-        raise ValueError(
+        raise InvalidValue(
             'there is no Ray cluster to use. Give address="host:port" for a running one or '
             'address="local" to start one here, or call ray.init first'
         )
@@ -87,12 +89,12 @@ def _require_answer(address: str) -> None:
     except ValueError:
         host = port = None
     if not host or not port:
-        raise ValueError(f'address must be "host:port", "auto" or "local", not {address!r}')
+        raise InvalidValue(f'address must be "host:port", "auto" or "local", not {address!r}')
     try:
-        with socket.create_connection((host, port), ANSWER_WITHIN) as link:
-            link.sendall(_HTTP2_GREETING)
+        with socket.create_connection((host, port), ANSWER_WITHIN) as peer:
+            peer.sendall(_HTTP2_GREETING)
             with contextlib.suppress(ConnectionResetError):  # as a head that wants TLS may
-                if link.recv(1).isalpha():  # a frame starts with its length, not with text
+                if peer.recv(1).isalpha():  # a frame starts with its length, not with text
                     raise OSError("another kind of server did, perhaps Ray's dashboard")
     except OSError as error:
         raise ConnectionError(
@@ -104,12 +106,12 @@ def _require_answer(address: str) -> None:
 def checked_resources(resources: Any) -> dict[str, float]:
     """What one actor needs, under Ray's names. It has one CPU unless `resources` says otherwise."""
     if resources is not None and not isinstance(resources, Mapping):
-        raise TypeError(f'resources must be a dict such as {{"GPU": 0.5}}, not {resources!r}')
+        raise InvalidType(f'resources must be a dict such as {{"GPU": 0.5}}, not {resources!r}')
     needs = {"CPU": 1.0}
     for name, amount in (resources or {}).items():
         is_number = isinstance(amount, numbers.Real) and not isinstance(amount, bool)
         if not isinstance(name, str) or not is_number or not 0 <= amount < math.inf:
-            raise ValueError(f"resources must map names to amounts, not {name!r} to {amount!r}")
+            raise InvalidValue(f"resources must map names to amounts, not {name!r} to {amount!r}")
         needs[name] = float(amount)
     return {name: amount for name, amount in needs.items() if amount}
 
@@ -120,7 +122,7 @@ def room_for(needs: Mapping[str, float], count: int = 1) -> int:
     room = sum(_fitting(needs, node) for node in nodes) if needs else max(count, len(nodes))
     if room < count:
         totals = {name: sum(node.get(name, 0) for node in nodes) for name in needs}
-        raise ValueError(
+        raise InvalidValue(
             f"the Ray cluster has room for {room} of the {count} actors that each need "
             f"{described(needs)}: its {len(nodes)} node(s) have {described(totals)} in all"
         )

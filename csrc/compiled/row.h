@@ -1,0 +1,21 @@
+// One env's place in the batch, which an entry finds in `t->row`.
+#pragma once
+
+#include "compiled/thread.h"
+
+typedef struct {
+    const char *action;
+    char *observation, *final_observation;
+    unsigned char *action_mask;
+    double reward;
+    double unscaled_return; // of an episode that has ended, if a wrapper scales the rewards
+    bool is_scaled;
+    bool terminal, truncation;
+    bool wants_info;           // a last one is always wanted
+    bool masks_are_shown;      // or else Python must be the first to see one
+    pc_value info, final_info; // missing if they are empty
+    // A deep copy that outlasts the step. It traps at `site` if it meets an object.
+    pc_value (*keep)(pc_thread *t, int site, pc_value info);
+} pc_row;
+
+#define PC_ROW(t) ((pc_row *)(t)->row)

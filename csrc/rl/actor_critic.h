@@ -1,0 +1,45 @@
+// A behaviour that samples from an MLP's distribution, and says what each observation is worth.
+#pragma once
+
+#include "nn/kernels.h"
+#include "rl/collect.h"
+
+enum { PF_LOG_PROB, PF_VALUE, PF_NUM_EXTRAS }; // the columns of its decisions' extras
+
+typedef struct {
+    float *inputs; // [PF_TILE][features]
+    pf_column *probs, *actions, *extras;
+} pf_actor_critic_scratch;
+
+typedef struct {
+    pf_behaviour behaviour;
+    pf_spec spec;
+    const pf_kernels *kernels;
+    const pf_mlp *actor;  // its first outputs are the logits and the means
+    const pf_mlp *critic; // its last output is the value; it may be the actor
+    pf_normalizer normalizer;
+    pf_parameters parameters; // of log_std
+    pf_tensor log_std;
+    pf_actor_critic_scratch *scratch; // [threads]
+} pf_actor_critic;
+
+// The MLPs must be for as many threads, and outlive `policy`, which must not move.
+void pf_actor_critic_init(pf_actor_critic *policy, const pf_spec *spec, const pf_mlp *actor,
+                          const pf_mlp *critic, int threads, int isa, pf_arena *arena);
+
+// The networks' outputs for a tile, in one thread's memory.
+typedef struct {
+    pf_distribution distribution;
+    float *values;
+} pf_prediction;
+
+// `inputs` are normalised observations. `legal` may be null.
+pf_prediction pf_actor_critic_forward(const pf_actor_critic *policy, int thread,
+                                      const float *inputs, const pf_flag_column *legal, int count);
+// The values of a tile's observations, in its region's memory.
+const float *pf_actor_critic_values(const pf_actor_critic *policy, const pf_tile *tile);
+
+// As an MLP's functions of these names, for both networks and log_std.
+void pf_actor_critic_begin_backward(const pf_actor_critic *policy, int thread);
+void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, const float *inputs,
+                              int count);

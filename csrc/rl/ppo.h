@@ -1,0 +1,46 @@
+// PPO's update. Each thread takes a fixed share of a minibatch, and runs forward, loss and backward
+// on one tile of it at a time.
+#pragma once
+
+#include "rl/rollout_buffer.h"
+
+typedef struct {
+    pf_optimizer_settings optimizer;
+    float clip_coef, ent_coef, vf_coef;
+    int64_t minibatch_size;
+} pf_ppo_settings;
+
+// Sums over samples.
+typedef struct {
+    double policy, value, entropy, kl, clipped, samples;
+} pf_ppo_losses;
+
+// One thread's tile of samples, and its losses.
+typedef struct {
+    _Alignas(PF_ALIGNMENT) pf_ppo_losses losses;
+    float *obs; // [PF_TILE][features]
+    pf_column *actions;
+    pf_flag_column *legal; // null if the env has no masks
+} pf_ppo_scratch;
+
+typedef struct pf_ppo pf_ppo;
+
+// Sets a thread's gradients to the loss's, summed over some samples. It is in ppo_kernel.c.
+typedef void pf_ppo_differentiate(const pf_ppo *ppo, int thread, const pf_ppo_settings *settings,
+                                  pf_minibatch share);
+pf_ppo_differentiate PF_EVERY_ISA(pf_ppo_differentiate);
+
+struct pf_ppo {
+    pf_rollout_buffer *buffer;
+    pf_optimizer *optimizer;
+    pf_ppo_differentiate *differentiate;
+    pf_ppo_scratch *scratch; // [threads]
+};
+
+// Trains the buffer's policy, on the optimizer's threads. The optimizer has that policy's tensors.
+void pf_ppo_init(pf_ppo *ppo, pf_rollout_buffer *buffer, pf_optimizer *optimizer, int isa,
+                 pf_arena *arena);
+// One pass over a rollout whose advantages are set. Returns 0 at a gradient that is not finite.
+int pf_ppo_train_epoch(pf_ppo *ppo, const pf_ppo_settings *settings, int epoch);
+// The losses since the last call.
+pf_ppo_losses pf_ppo_take_losses(pf_ppo *ppo);

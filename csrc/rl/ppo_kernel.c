@@ -1,0 +1,114 @@
+// PPO's clipped loss and its gradient, compiled once for each instruction set.
+#include <string.h>
+
+#include "nn/kernels/functions.h"
+#include "nn/kernels/vector.h"
+#include "rl/ppo.h"
+
+#define MAX_LOG_RATIO 20.0f // keeps one wild sample's gradient finite
+
+// What the rollout recorded for a tile's samples.
+typedef struct {
+    _Alignas(64) int32_t next[PF_TILE];
+    pf_column log_prob, advantage, target;
+} Recorded;
+
+// Replaces the prediction by the gradient of the loss, summed over the samples that count:
+//   max(-A r, -A clip(r)) + vf_coef (value - target)^2 / 2 - ent_coef entropy
+static void differentiate_loss(const pf_ppo *ppo, int thread, const pf_ppo_settings *settings,
+                               const pf_prediction *prediction, const Recorded *restrict old) {
+    const pf_actor_critic *policy = ppo->buffer->policy;
+    pf_ppo_scratch *scratch = &ppo->scratch[thread];
+    const float clip = settings->clip_coef;
+    const float ent_coef = settings->ent_coef, vf_coef = settings->vf_coef;
+    const float mean = ppo->buffer->advantage_mean, scale = ppo->buffer->advantage_scale;
+    TILE_ARRAY log_prob[PF_TILE], entropy[PF_TILE], counts[PF_TILE];
+    TILE_ARRAY grad_log_prob[PF_TILE], grad_neg_entropy[PF_TILE];
+    TILE_ARRAY policy_loss[PF_TILE], value_loss[PF_TILE], kl[PF_TILE], clipped[PF_TILE];
+    float *restrict value = prediction->values;
+
+    policy->kernels->log_prob(&prediction->distribution, scratch->actions, log_prob);
+    EACH_SAMPLE {
+        bool live = old->next[i] >= PF_NEXT_ENDED;
+        float log_ratio = pf_min(log_prob[i] - old->log_prob[i], MAX_LOG_RATIO);
+        float advantage = (old->advantage[i] - mean) * scale, error = value[i] - old->target[i];
+        log_ratio = live ? log_ratio : 0.0f;
+        advantage = live ? advantage : 0.0f;
+        error = live ? error : 0.0f;
+
+        float ratio = pf_exp(log_ratio);
+        float unclipped_loss = -advantage * ratio;
+        float clipped_loss = -advantage * pf_clamp(ratio, 1.0f - clip, 1.0f + clip);
+        counts[i] = live ? 1.0f : 0.0f;
+        grad_log_prob[i] = unclipped_loss >= clipped_loss ? unclipped_loss : 0.0f;
+        grad_neg_entropy[i] = ent_coef * counts[i];
+        value[i] = vf_coef * error;
+        policy_loss[i] = pf_max(unclipped_loss, clipped_loss);
+        value_loss[i] = 0.5f * error * error;
+        kl[i] = (ratio - 1.0f) - log_ratio;
+        clipped[i] = pf_abs(ratio - 1.0f) > clip ? 1.0f : 0.0f;
+    }
+    policy->kernels->distribution_backward(&prediction->distribution, scratch->actions,
+                                           grad_log_prob, grad_neg_entropy, entropy,
+                                           pf_gradient(&policy->log_std, thread));
+    EACH_SAMPLE entropy[i] = counts[i] != 0.0f ? entropy[i] : 0.0f;
+
+    pf_ppo_losses *losses = &scratch->losses;
+    losses->policy += total(policy_loss, PF_TILE);
+    losses->value += total(value_loss, PF_TILE);
+    losses->entropy += total(entropy, PF_TILE);
+    losses->kl += total(kl, PF_TILE);
+    losses->clipped += total(clipped, PF_TILE);
+    losses->samples += total(counts, PF_TILE);
+}
+
+// Copies a group of samples to the tile, from position `at` on.
+ENV_FN void gather(const pf_rollout_buffer *buffer, const pf_ppo_scratch *scratch, Recorded *old,
+                   size_t first, int at) {
+    const pf_samples *samples = &buffer->samples;
+    const size_t capacity = buffer->capacity, features = buffer->spec.features;
+    const size_t bytes = PF_GROUP * sizeof(float);
+    memcpy(scratch->obs + at * features, samples->obs + first * features, bytes * features);
+    memcpy(old->next + at, samples->next + first, bytes);
+    memcpy(old->log_prob + at, samples->log_prob + first, bytes);
+    memcpy(old->advantage + at, samples->advantage + first, bytes);
+    memcpy(old->target + at, samples->target + first, bytes);
+    for (int part = 0; part < pf_action_columns(&buffer->spec); part++)
+        memcpy(scratch->actions[part] + at, samples->actions + part * capacity + first, bytes);
+    for (int k = 0; k < pf_mask_columns(&buffer->spec); k++)
+        memcpy(scratch->legal[k] + at, samples->legal + k * capacity + first, PF_GROUP);
+}
+
+// Groups are scattered, and half of them may be in another core's cache.
+ENV_FN void prefetch(const pf_rollout_buffer *buffer, size_t first) {
+    const pf_samples *samples = &buffer->samples;
+    const int features = buffer->spec.features;
+    for (int line = 0; line < features && line < 8; line++)
+        __builtin_prefetch(samples->obs + first * features + line * PF_GROUP);
+    __builtin_prefetch(samples->next + first);
+    __builtin_prefetch(samples->log_prob + first);
+    __builtin_prefetch(samples->advantage + first);
+    __builtin_prefetch(samples->target + first);
+    __builtin_prefetch(samples->actions + first);
+}
+
+void PF_THIS_ISA(pf_ppo_differentiate)(const pf_ppo *ppo, int thread,
+                                       const pf_ppo_settings *settings, pf_minibatch share) {
+    const pf_actor_critic *policy = ppo->buffer->policy;
+    const pf_ppo_scratch *scratch = &ppo->scratch[thread];
+    pf_actor_critic_begin_backward(policy, thread);
+    Recorded old = {0};
+    for (int64_t group = 0; group < share.count;) {
+        int filled = 0;
+        for (; filled < PF_TILE && group < share.count; filled += PF_GROUP, group++) {
+            gather(ppo->buffer, scratch, &old, share.groups[group], filled);
+            const int64_t ahead = group + PF_TILE / PF_GROUP;
+            if (ahead < share.count) prefetch(ppo->buffer, share.groups[ahead]);
+        }
+        for (int i = filled; i < PF_TILE; i++) old.next[i] = PF_NEXT_DROPPED;
+        const pf_prediction prediction =
+            pf_actor_critic_forward(policy, thread, scratch->obs, scratch->legal, filled);
+        differentiate_loss(ppo, thread, settings, &prediction, &old);
+        pf_actor_critic_backward(policy, thread, scratch->obs, filled);
+    }
+}

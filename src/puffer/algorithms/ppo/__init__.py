@@ -1,0 +1,1 @@
+"""Proximal Policy Optimization, in C and in torch."""

@@ -1,0 +1,88 @@
+"""What PPO's two learners share: the schedules, the names of the losses, and an iteration."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from puffer.algorithms.base import Iteration
+from puffer.config.ppo import PpoConfig
+from puffer.rollout.collector import RolloutStats
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The settings that follow a schedule, as they stand for one update.
+
+    Attributes:
+        learning_rate: The optimizer's step size.
+        clip_coef: How far a probability ratio may leave 1.
+        ent_coef: The weight of the entropy bonus.
+    """
+
+    learning_rate: float = field(metadata={"label": "learning rate"})
+    clip_coef: float
+    ent_coef: float
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Means over one update's samples.
+
+    Attributes:
+        policy_loss: PPO's clipped loss, with standardised advantages.
+        value_loss: Half the squared error of the value, in scaled rewards.
+        entropy: Of the policy's distribution, in nats.
+        approx_kl: An estimate of the KL divergence from the policy that played the rollout.
+        clip_fraction: The share of samples whose probability ratio was beyond the clip.
+        explained_variance: The share of the value targets' variance that the value predicted.
+    """
+
+    policy_loss: float = field(metadata={"label": "policy loss"})
+    value_loss: float = field(metadata={"label": "value loss"})
+    entropy: float = field(metadata={"label": "entropy"})
+    approx_kl: float = field(metadata={"label": "KL"})
+    clip_fraction: float = field(metadata={"label": "clip fraction"})
+    explained_variance: float = field(metadata={"label": "explained var."})
+
+
+class Ppo:
+    """A learner provides `collect` and `update`, and the rest of `Algorithm`.
+
+    Both know the state's names under "optimizer." and "returns.", so either resumes the other's
+    runs. Those under a learner's own name describe open transitions, which go with the envs' state.
+    """
+
+    def __init__(self, train: PpoConfig) -> None:
+        self._train = train
+
+    def iterate(self, done: float) -> Iteration:
+        began = time.perf_counter()
+        stats = self.collect()
+        collected = time.perf_counter()
+        rates = schedule(self._train, done)
+        losses = self.update(rates)
+        return Iteration(stats, rates, losses, collected - began, time.perf_counter() - collected)
+
+    def collect(self) -> RolloutStats:
+        """Play one rollout with the current policy."""
+        raise NotImplementedError
+
+    def update(self, rates: Rates) -> Losses:
+        """Train on that rollout."""
+        raise NotImplementedError
+
+
+def schedule(train: PpoConfig, done: float) -> Rates:
+    left = 1 - done
+    if train.schedule == "cosine":
+        left = (1 - math.cos(math.pi * left)) / 2
+
+    def towards(first: float, last: float | None) -> float:
+        return first if last is None else last + (first - last) * left
+
+    last_rate = train.learning_rate * train.min_lr_ratio if train.anneal_lr else None
+    return Rates(
+        towards(train.learning_rate, last_rate),
+        towards(train.clip_coef, train.final_clip_coef),
+        towards(train.ent_coef, train.final_ent_coef),
+    )

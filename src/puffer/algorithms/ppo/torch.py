@@ -1,0 +1,201 @@
+"""The host's side of PPO in torch: statistics, errors and checkpoints."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from puffer.algorithms.base import Plan, diverged
+from puffer.algorithms.ppo.common import Losses, Ppo, Rates
+from puffer.algorithms.ppo.torch_update import PpoUpdate
+from puffer.config.ppo import PpoConfig
+from puffer.core.engine import Engine
+from puffer.policy.model import Model, NumpyModel
+from puffer.policy.net_spec import Tensors
+from puffer.policy.normalizer import Normalizer, ReturnScale
+from puffer.policy.torch.inputs import ObservationEncoder
+from puffer.policy.torch.model import TorchModel, build_network, load_weights
+from puffer.policy.torch.networks import Network
+from puffer.policy.torch.optimizer import FlatOptimizer
+from puffer.rollout.collector import RolloutStats
+from puffer.rollout.torch import gpu
+from puffer.rollout.torch.behaviour import ActorCritic
+from puffer.rollout.torch.buffer import RolloutBuffer
+from puffer.rollout.torch.collectors import torch_collector
+from puffer.rollout.torch.faults import require_finite
+from puffer.rollout.torch.gae import TOTALS, Advantages
+from puffer.util.machine import usable_cores
+
+_WORK_A_THREAD = 2**25  # weights times samples in a minibatch; with less, threads only wait
+_BYTES_A_WEIGHT = 32  # itself, the optimizer's arrays and their temporaries
+
+
+class TorchPpo(Ppo):
+    def __init__(self, plan: Plan[PpoConfig], engine: Engine) -> None:
+        super().__init__(plan.train)
+        self._ranks = ranks = plan.ranks
+        minibatch_size = -(-plan.train.minibatch_size // ranks.size)
+        train = replace(plan.train, minibatch_size=minibatch_size)
+        device, rows = torch.device(plan.device), engine.batch.num_rows
+        self._engine, self._plan = engine, plan
+        self._encoder = encoder = ObservationEncoder(plan.spaces, plan.net.encoder, device)
+        self._network = network = self._initial_network(device)
+        for tensor in network.state_dict().values():  # a user's module may ignore the seed
+            ranks.copy_first(tensor)
+        self._optimizer = optimizer = FlatOptimizer(network, train)
+        work = optimizer.weights.numel() * train.minibatch_size * (device.type == "cpu")
+        cores = usable_cores() // ranks.on_this_machine
+        self.threads = train.threads or max(1, min(cores, work // _WORK_A_THREAD))
+
+        self._collector = torch_collector(engine, device, ranks)
+        self._behaviour = behaviour = ActorCritic(encoder, network, train, rows)
+        self._buffer = buffer = RolloutBuffer(behaviour, train)
+        self._advantages = advantages = Advantages(buffer, train, ranks)
+        self._update = PpoUpdate(behaviour, buffer, advantages, optimizer, train, ranks)
+        self._begin = gpu.CudaGraph("the rollout's start", buffer.carry_over, device)
+        self._settle = gpu.CudaGraph("the rollout's end", advantages.settle, device)
+        self._generator = torch.Generator(device if device.type == "cuda" else "cpu")
+        self._return_scale = ReturnScale()
+        self._rollouts = 0  # begun so far; with the seed, this keys all randomness
+        self._totals: dict[str, float] = {}  # of the last rollout, over every rank
+        self._sequences = [0] * ranks.size  # that each has to train on
+        self._set_normalizer(self._first_normalizer() if train.normalize_observations else None)
+
+    def collect(self) -> RolloutStats:
+        self._rollouts += 1
+        key = np.random.SeedSequence([self._train.seed, self._rollouts])
+        self._generator.manual_seed(key.generate_state(self._ranks.rank + 1, np.uint64)[-1].item())
+        with self._working():
+            self._begin()
+            self._behaviour.sample_noise(self._generator)
+            stats = self._collector.collect(self._behaviour, self._buffer, self._train.horizon)
+            self._settle()
+        values = self._ranks.gather(gpu.fetch(self._advantages.totals).tolist())
+        by_rank = dict(zip(TOTALS, zip(*values, strict=True), strict=True))
+        require_finite(self._engine, "observation", by_rank["bad_observation"])
+        self._totals = {name: sum(each) for name, each in by_rank.items()} | {"steps": stats.steps}
+        self._sequences = [int(count) for count in by_rank["sequences"]]
+        return stats
+
+    def update(self, rates: Rates) -> Losses:
+        train, totals, loss = self._train, self._totals, self._update.loss
+        reward_scale = train.reward_scale
+        if train.normalize_rewards:
+            self._return_scale.add(totals["samples"], totals["return_squares"])
+            reward_scale *= self._return_scale.factor
+        with self._working():
+            self._advantages.reward_scale.fill_(reward_scale)
+            self._optimizer.norms.zero_()
+            own, most = self._sequences[self._ranks.rank], max(self._sequences)
+            self._update.run(rates, own, most, self._generator)
+        self._ranks.add_up(loss.sums)
+        report = [loss.means(), self._advantages.variances, self._optimizer.norms[None]]
+        *means, unexplained, variance, norms = gpu.fetch(torch.cat(report)).tolist()
+        if not math.isfinite(norms):
+            raise diverged()
+        if self._normalizer:
+            shared = self._buffer.feature_sums.clone()
+            self._ranks.add_up(shared)
+            sums = gpu.fetch(shared)
+            self._set_normalizer(self._normalizer.including(totals["steps"], *sums))
+        means.append(1 - unexplained / variance if variance > 0 else 0.0)
+        return Losses(*means)
+
+    def model(self) -> Model:
+        weights = {name: gpu.fetch(tensor) for name, tensor in self._network.state_dict().items()}
+        plan = self._plan
+        if plan.net.is_mlp:
+            return NumpyModel(plan.net, plan.spaces, weights, self._normalizer)
+        return TorchModel(plan.net, plan.spaces, weights, self._normalizer, plan.module)
+
+    def state(self) -> Tensors:
+        buffer = self._buffer
+        buffer.carry_over()
+        rows = buffer.data["open"][0].nonzero()[:, 0]
+        tensors = self._moments() | self._by_row() | {"torch.open.row": rows}
+        tensors |= {f"torch.open.{name}": buffer.data[name][0, rows] for name in buffer.carried}
+        return {name: gpu.fetch(tensor) for name, tensor in tensors.items()} | {
+            "optimizer.steps": np.array([gpu.fetch(self._optimizer.steps)], np.int64),
+            "returns.scale": np.array([self._return_scale.count, self._return_scale.squares]),
+            "torch.rollouts": np.array([self._rollouts]),
+        }
+
+    def load_model(self, model: Model) -> None:
+        load_weights(self._network, model.weights)
+        self._set_normalizer(model.normalizer)
+
+    def load_state(self, state: Tensors, same_envs: bool) -> None:
+        buffer = self._buffer
+        steps = state["optimizer.steps"].item()
+        self._optimizer.set_steps(steps)
+        self._return_scale = ReturnScale(*state["returns.scale"].tolist())
+        self._rollouts = state["torch.rollouts"].item() if "torch.rollouts" in state else steps
+        tensors = self._moments()
+        if same_envs and "torch.rollouts" in state:
+            tensors |= self._by_row()
+            rows = torch.tensor(state["torch.open.row"], device=buffer.device)
+            buffer.data["open"][0, rows] = True
+            for name in buffer.carried:
+                saved = torch.tensor(state[f"torch.open.{name}"], device=buffer.device)
+                buffer.data[name][0, rows] = saved
+        for name, tensor in tensors.items():
+            tensor.copy_(torch.tensor(state[name]).reshape(tensor.shape))
+
+    def _initial_network(self, device: torch.device) -> Network:
+        """The network, once it is known that training it will fit in memory."""
+        train, net, module = self._train, self._plan.net, self._plan.module
+        with torch.device("cpu" if module is not None else "meta"):
+            network = build_network(self._encoder, net, module, train.seed)
+        rows = self._engine.batch.num_rows
+        needed = RolloutBuffer.nbytes(self._encoder, network, train, rows)
+        needed += _BYTES_A_WEIGHT * sum(weight.numel() for weight in network.parameters())
+        what = f"a rollout of {rows:,} rows by {train.horizon:,} steps, with this policy,"
+        gpu.require_room(needed, what, device)
+        if module is None:
+            network = build_network(self._encoder, net, None, train.seed)
+        if net.is_mlp:
+            load_weights(network, net.initial_weights(train.seed))
+        return network.to(device)
+
+    def _first_normalizer(self) -> Normalizer:
+        """A guess from the rows that await their first actions."""
+        batch, where = self._engine.batch, self._collector.ready.where
+        obs = torch.as_tensor(batch.observations[where], device=self._encoder.device)
+        features = gpu.fetch(self._encoder.decode(obs)["features"])
+        live = gpu.fetch(torch.as_tensor(batch.masks[where]))
+        return Normalizer.guess(np.concatenate(self._ranks.gather(features[live])))
+
+    def _moments(self) -> dict[str, Tensor]:
+        optimizer = self._optimizer
+        return {
+            f"optimizer.{moment}.{name}": view
+            for moment in ("moment1", "moment2")
+            for name, view in optimizer.views(getattr(optimizer, moment)).items()
+        }
+
+    def _by_row(self) -> dict[str, Tensor]:
+        return {
+            "torch.discounted": self._advantages.discounted,
+            "torch.state": self._behaviour.state,
+        }
+
+    def _set_normalizer(self, normalizer: Normalizer | None) -> None:
+        self._normalizer = normalizer
+        self._encoder.set_normalizer(normalizer)
+
+    @contextlib.contextmanager
+    def _working(self) -> Iterator[None]:
+        """torch's thread count is the whole process's, so the caller gets theirs back."""
+        theirs = torch.get_num_threads()
+        if theirs != self.threads:
+            torch.set_num_threads(self.threads)
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            if theirs != self.threads:
+                torch.set_num_threads(theirs)

@@ -1,0 +1,1 @@
+"""Finds what is wrong with an env, and how fast it steps."""

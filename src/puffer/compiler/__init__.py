@@ -1,0 +1,1 @@
+"""Translates the Python that an env runs into C that gives the same bytes."""

@@ -1,0 +1,1 @@
+"""The IR, its passes, and the way from it to a shared library."""

@@ -1,0 +1,1 @@
+"""Reads Python and runs it on types, which leaves the IR."""

@@ -1,0 +1,1 @@
+"""Runs a built program, and moves state between it and Python."""

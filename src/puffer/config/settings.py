@@ -1,0 +1,175 @@
+"""Every setting of a run, with its default, range and help. The defaults suit a wrapped env."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from puffer.config.ppo import PpoConfig
+from puffer.config.train import TrainConfig, setting
+from puffer.config.typos import intended
+from puffer.config.values import canonical
+from puffer.errors import InvalidValue, suggestion
+
+Layer = Mapping[str, Mapping[str, Any]]  # section, key, value
+
+
+@dataclass(frozen=True)
+class PolicyConfig:
+    hidden_size: int = setting(64, "units in each hidden layer", low=1, high=65_536)
+    num_layers: int = setting(2, "hidden layers", low=1, high=16)
+    activation: str = setting("tanh", "after each hidden layer", choices=("relu", "tanh"))
+    separate_value: bool = setting(True, "give the value its own hidden layers")
+    preprocess: str | None = setting(None, "wrappers around the env", str, choices=("atari",))
+    drop: tuple[str, ...] | None = setting(None, "observation keys to leave out, as a,b.c", tuple)
+    encoder: str = setting(
+        "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
+    )
+    core: str = setting("none", "the policy's memory", choices=("none", "lstm", "mingru"))
+    frame_stack: int = setting(1, "latest observations that it sees at once", low=1, high=256)
+    action_gain: float = setting(0.01, "scale of the action layer's first weights", low=0, high=100)
+    initial_log_std: float = setting(
+        -0.5, "of continuous actions, in half-widths of their range", low=-20, high=5
+    )
+
+    @property
+    def make_arguments(self) -> dict[str, Any]:
+        """Those of `puffer.make` that decide what the policy sees, and so go wherever it goes."""
+        return {"preprocess": self.preprocess, "drop": self.drop}
+
+
+@dataclass(frozen=True)
+class VecConfig:
+    """Arguments of `puffer.make`, which checks how they go together."""
+
+    num_envs: int = setting(16, "envs that step together", low=1)
+    backend: str = setting("auto", "what steps Python envs")
+    num_workers: int | None = setting(None, "processes for Python envs", int, low=1)
+    batch_size: int | None = setting(None, "envs to act on while the others step", int, low=1)
+    timeout: float | None = setting(None, "seconds allowed for a step", float, low=0)
+    on_failure: str = setting("raise", "when a worker dies", choices=("raise", "restart"))
+    address: str | None = setting(None, "a Ray cluster: host:port, auto or local", str)
+    max_agents: int | None = setting(None, "slots for an open-ended PettingZoo env", int, low=1)
+    compile: str = setting("auto", "compile a Python env to C", choices=("auto", "true", "false"))
+
+    @property
+    def make_arguments(self) -> dict[str, Any]:
+        return {**vars(self), "compile": {"true": True, "false": False}.get(self.compile, "auto")}
+
+
+@dataclass(frozen=True)
+class InfoConfig:
+    target_return: float | None = setting(None, "the mean return that counts as solved", float)
+    gymnasium_id: str | None = setting(None, "the Gymnasium env that this one follows", str)
+
+
+ALGORITHM_SETTINGS: dict[str, type[TrainConfig]] = {PpoConfig.algorithm: PpoConfig}
+UNNAMED_ALGORITHM = PpoConfig.algorithm  # that of a checkpoint which names none
+
+SECTIONS: dict[str, Any] = {
+    "train": PpoConfig,
+    "policy": PolicyConfig,
+    "vec": VecConfig,
+    "info": InfoConfig,
+}
+FIELDS = {
+    section: {one.name: one for one in dataclasses.fields(kind)}
+    for section, kind in SECTIONS.items()
+}
+_PUFFERLIB_NAMES = {"bptt_horizon": "horizon"}
+# Other trainers' names, which are too unlike ours to be taken for typos. They are only hints.
+_FOREIGN_NAMES = {
+    "lr": "learning_rate",
+    "steps": "total_timesteps",
+    "timesteps": "total_timesteps",
+    "total_steps": "total_timesteps",
+    "n_timesteps": "total_timesteps",
+    "n_steps": "horizon",
+    "num_steps": "horizon",
+    "n_envs": "num_envs",
+    "epochs": "update_epochs",
+    "n_epochs": "update_epochs",
+    "clip_range": "clip_coef",
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    train: TrainConfig = field(default_factory=PpoConfig)
+    policy: PolicyConfig = field(default_factory=PolicyConfig)
+    vec: VecConfig = field(default_factory=VecConfig)
+    info: InfoConfig = field(default_factory=InfoConfig)
+    env: Mapping[str, Any] = field(default_factory=dict)  # the env itself checks these
+
+    def updated(self, layer: Layer, origin: str = "") -> "Config":
+        """These settings under those of `layer`. `origin` starts any error's message."""
+        sections = {name: getattr(self, name) for name in (*SECTIONS, "env")}
+        for given, entries in layer.items():
+            section = canonical(given)
+            if section not in sections:
+                raise InvalidValue(
+                    f"{origin}unknown section [{given}]; {suggestion(given, sections)}"
+                )
+            if section == "env":
+                sections["env"] = {**sections["env"], **entries}
+            else:
+                changes = _checked(section, sections[section], entries, origin)
+                sections[section] = dataclasses.replace(sections[section], **changes)
+        return Config(**sections)
+
+    def as_layer(self) -> dict[str, dict[str, Any]]:
+        """Every setting that has a value."""
+        layer = {
+            section: {
+                key: value
+                for key, value in vars(getattr(self, section)).items()
+                if value is not None
+            }
+            for section in SECTIONS
+        }
+        return layer | {"env": dict(self.env)}
+
+
+@functools.lru_cache(maxsize=1024)
+def key_name(key: str) -> str:
+    """The name that we use for a key, however it was spelled."""
+    return _PUFFERLIB_NAMES.get(canonical(key), canonical(key))
+
+
+def qualified_keys() -> Iterator[str]:
+    return (f"{section}.{key}" for section, fields in FIELDS.items() for key in fields)
+
+
+def home_of(key: str, written_in: str | None = None) -> str | None:
+    """The setting that `key` means, if it has the wrong section or another trainer's name."""
+    key = _FOREIGN_NAMES.get(key_name(key), key_name(key))
+    if (written_in, key) == ("train", "batch_size"):  # it counts steps, and vec.batch_size envs
+        return None
+    return next((f"{section}.{key}" for section, fields in FIELDS.items() if key in fields), None)
+
+
+def mistyped(key: str, written_in: str) -> str | None:
+    """The setting that `key` is a typo of. Those of its own section come first."""
+    own = [*FIELDS.get(written_in, ())]
+    others = [name for fields in FIELDS.values() for name in fields]
+    meant = intended(canonical(key), [*own, *others, *_PUFFERLIB_NAMES])
+    return meant and home_of(meant, written_in)
+
+
+def _checked(
+    section: str, settings: Any, entries: Mapping[str, Any], origin: str
+) -> dict[str, Any]:
+    changes, fields = {}, {one.name: one for one in dataclasses.fields(settings)}
+    for given, value in entries.items():
+        key = key_name(given)
+        if key not in fields:
+            meant = home_of(key, section) or mistyped(key, section)
+            hint = "docs/settings.md lists those that there are"
+            if meant and meant != f"{section}.{key}":
+                hint = f"did you mean {meant}?"
+            raise InvalidValue(f"{origin}unknown setting {section}.{given}; {hint}")
+        if key in changes:
+            raise InvalidValue(f"{origin}{section}.{key} is given twice")
+        changes[key] = fields[key].metadata["rule"].read(value, f"{origin}{section}.{key}")
+    return changes

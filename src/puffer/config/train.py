@@ -1,0 +1,71 @@
+"""The [train] keys that every algorithm has."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from puffer.config.values import Rule
+from puffer.util.machine import MAX_THREADS
+
+
+def setting(default: Any, help: str, kind: type | None = None, **limits: Any) -> Any:
+    """A dataclass field with its help, and the `Rule` that reads its value."""
+    rule = Rule(kind or type(default), optional=default is None, **limits)
+    return field(default=default, metadata={"help": help, "rule": rule})
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """Each algorithm has a subclass, which names it and adds its own keys."""
+
+    algorithm: ClassVar[str]
+
+    seed: int = setting(
+        0, "for the envs, the first weights and all sampling", low=0, high=2**63 - 1
+    )
+    learner: str = setting("auto", "what trains", choices=("auto", "native", "torch"))
+    device: str = setting("auto", "where it trains", choices=("auto", "cpu", "cuda"))
+    threads: int | None = setting(
+        None, "CPU threads; by default as many as pay", int, low=1, high=MAX_THREADS
+    )
+    total_timesteps: int = setting(
+        500_000, "actions to train on, rounded up to whole rollouts", low=1
+    )
+    minibatch_size: int = setting(256, "samples for each optimizer step", low=16)
+    precision: str = setting("float32", "of matrix products", choices=("float32", "bfloat16"))
+    optimizer: str = setting("adam", "what turns gradients into steps", choices=("adam", "muon"))
+    learning_rate: float = setting(1e-3, "the optimizer's step size", low=0, high=10)
+    anneal_lr: bool = setting(True, "lower the learning rate over the run")
+    min_lr_ratio: float = setting(0.0, "the share of it that is left at the end", low=0, high=1)
+    schedule: str = setting(
+        "linear", "how rates move to their final values", choices=("linear", "cosine")
+    )
+    adam_beta1: float = setting(0.9, "decay of the gradient's running mean", low=0, high=0.9999)
+    adam_beta2: float = setting(0.99, "decay of its running square", low=0, high=0.99999)
+    adam_eps: float = setting(1e-5, "added to the root of that square", low=1e-12, high=1)
+    max_grad_norm: float = setting(
+        0.5, "longer gradients are scaled down to this", low=1e-9, high=1e30
+    )
+    gamma: float = setting(0.99, "the discount for each action", low=0, high=1)
+    normalize_observations: bool = setting(True, "standardise each input by running statistics")
+    normalize_rewards: bool = setting(True, "divide rewards by the running size of returns")
+    reward_scale: float = setting(1.0, "multiplies rewards, after that", low=1e-12, high=1e12)
+    checkpoint_interval: int | None = setting(
+        None, "updates between checkpoints; 0: at the end; none: by the clock", int, low=0
+    )
+    keep_checkpoints: int = setting(2, "earlier ones kept beside the latest and the best", low=0)
+    log_interval: int | None = setting(
+        None, "updates between log rows; by default it grows with the run", int, low=1
+    )
+    eval_episodes: int = setting(100, "episodes in an evaluation; 0 skips the closing one", low=0)
+    eval_interval: int = setting(0, "updates between evaluations on separate envs", low=0)
+    stop_at_return: float | None = setting(None, "stop once the mean return reaches this", float)
+    self_play: bool = setting(False, "for two rivals: use opponents; evaluate against random play")
+    past_share: float = setting(0.25, "of self-play's envs, against past policies", low=0, high=1)
+    random_share: float = setting(0.0, "of self-play's envs, against random play", low=0, high=1)
+    pool_size: int = setting(8, "past policies that self-play keeps", low=1, high=1024)
+    pool_interval: int = setting(20, "updates between additions to that pool", low=1)
+
+    @property
+    def has_opponents(self) -> bool:
+        """Whether some rows are played by others than the learner."""
+        return self.self_play and self.past_share + self.random_share > 0

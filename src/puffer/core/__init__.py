@@ -1,0 +1,1 @@
+"""The batch, and what every engine that fills one has in common."""

@@ -1,0 +1,85 @@
+"""Builds flat rows from a batch of nested observations: the inverse of `unflatten`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from puffer.emulation.observations import Field, ObservationLayout
+from puffer.emulation.tree import Node
+from puffer.emulation.values import (
+    BadData,
+    Path,
+    brief,
+    dotted,
+    encode_text,
+    exact_array,
+    numbers,
+    subscripts,
+)
+from puffer.errors import InvalidValue
+
+
+def flatten(layout: ObservationLayout, nested: Any) -> np.ndarray:
+    """The first field sets the leading dimensions, and every other must have the same."""
+    try:
+        rows = None
+        for path, value in _leaves(layout, nested):
+            field, label = layout.fields[path], f"observation{subscripts(path)}"
+            array, shape = _as_array(value, field, label), field.box.shape
+            if rows is None:
+                leading = array.shape[: max(array.ndim - len(shape), 0)]
+                rows = np.zeros((*leading, *layout.space.shape), layout.space.dtype)
+            layout.view(rows, path)[...] = exact_array(array, leading + shape, field.dtype, label)
+    except BadData as error:
+        raise InvalidValue(f"flatten was given {error}") from None
+    assert rows is not None
+    return rows
+
+
+def _leaves(layout: ObservationLayout, nested: Any) -> Iterator[tuple[Path, Any]]:
+    if layout.is_plain or layout.is_nested_alike:
+        return _walk(layout.trees[0], nested)
+    keys = [dotted(path) or "observation" for path in layout.fields]
+    return zip(layout.fields, _values(nested, keys, (), "observation"), strict=True)
+
+
+def _walk(node: Node, value: Any) -> Iterator[tuple[Path, Any]]:
+    if node.box is not None:
+        yield node.path, value
+        return
+    keys = [child.path[-1] for child in node.children]
+    if node.kind == "dict":
+        parts = _values(value, keys, node.dropped, node.label)
+    elif node.kind == "oneof":
+        index, branches = _entries(value, 2, node.label)
+        parts = [index, *_entries(branches, len(keys) - 1, f"{node.label}[1]")]
+    elif isinstance(value, tuple | list) and len(value) == len(keys) + len(node.dropped):
+        parts = [value[key] for key in keys]
+    else:
+        parts = _entries(value, len(keys), node.label)
+    for child, part in zip(node.children, parts, strict=True):
+        yield from _walk(child, part)
+
+
+def _values(value: Any, keys: list[Any], dropped: tuple[Any, ...], label: str) -> list[Any]:
+    if not isinstance(value, Mapping) or value.keys() - set(dropped) != set(keys):
+        found = f"the keys {list(value)}" if isinstance(value, Mapping) else brief(value)
+        raise BadData(f"{found} for {label}, which must be a dict with the keys {keys}")
+    return [value[key] for key in keys]
+
+
+def _entries(value: Any, count: int, label: str) -> list[Any]:
+    if not isinstance(value, tuple | list) or len(value) != count:
+        raise BadData(f"{label} = {brief(value)}, but it must be a tuple of {count}")
+    return list(value)
+
+
+def _as_array(value: Any, field: Field, label: str) -> np.ndarray:
+    """A text may come as strings, or as the padded bytes that `unflatten` gives."""
+    if field.kind != "text" or (texts := np.asarray(value)).dtype.kind != "U":
+        return numbers(value, label)
+    (width,), encoded = field.box.shape, [encode_text(text) for text in texts.ravel().tolist()]
+    if (longest := max(map(len, encoded), default=0)) > width:
+        raise BadData(f"{label} of {longest} bytes, but there is room for {width}")
+    return np.array(encoded, f"S{width}").view(np.uint8).reshape(*texts.shape, width)

@@ -1,0 +1,1 @@
+"""The binding of the C in csrc/nn and csrc/rl."""

@@ -1,0 +1,146 @@
+# The part of _binding.pyx for the collector, which knows no algorithm.
+
+
+cdef class RolloutSpec:
+    """The shape of the envs. `scaling` is the continuous actions' (center, radius, low, high).
+
+    `block_envs` is None for envs that Python steps, which make one region.
+    """
+
+    cdef pf_spec c
+    cdef object arrays
+    cdef readonly Runtime runtime
+    cdef int64_t rows
+
+    def __cinit__(
+        self, Runtime runtime not None, *, int features, bint obs_is_bytes, choices, scaling,
+        bint has_action_masks, int64_t num_envs, int agents, block_envs,
+    ):
+        cdef pf_spec *c = &self.c
+        choices = np.array(choices, np.int32)
+        center, radius, low, high = scaling = [np.array(array, np.float32) for array in scaling]
+        self.runtime, self.arrays, self.rows = runtime, (choices, scaling), num_envs * agents
+        c.features, c.obs_is_bytes, c.has_action_masks = features, obs_is_bytes, has_action_masks
+        c.parts.discrete, c.parts.continuous = len(choices), len(low)
+        c.parts.choices, c.parts.logits = <int32_t *>address(choices), choices.sum()
+        c.center, c.radius = <float *>address(center), <float *>address(radius)
+        c.low, c.high = <float *>address(low), <float *>address(high)
+        c.num_envs, c.agents, c.block_envs = num_envs, agents, block_envs or num_envs
+        c.regions = min(runtime.threads, -(-num_envs // c.block_envs))
+
+    cdef pf_rows checked(self, const int64_t[::1] ids) except *:
+        cdef Py_ssize_t i
+        for i in range(ids.shape[0]):
+            if not 0 <= ids[i] < self.rows:
+                raise IndexError(f"there is no row {ids[i]}")
+        if ids.shape[0] == 0:
+            return pf_rows(NULL, 0, 0)
+        return pf_rows(&ids[0], 0, ids.shape[0])
+
+
+cdef class Behaviour(Placed):
+    """What a collector asks for actions."""
+
+    cdef pf_behaviour *table
+    cdef RolloutSpec spec
+
+
+cdef class Buffer(Placed):
+    """What a collector gives transitions to."""
+
+    cdef pf_buffer *table
+    cdef RolloutSpec spec
+
+
+cdef class Collector(Placed):
+    """Reads `batch`. A rollout is `begin`, and then `play` or steps of `act` and `record`."""
+
+    cdef pf_collector c
+    cdef pf_batch pointers
+    cdef RolloutSpec spec
+    cdef object batch, behaviour, buffer
+
+    def __cinit__(self, RolloutSpec spec not None, batch):
+        self.spec, self.batch = spec, batch
+        point_at(&self.pointers, batch)
+        self.place(spec.runtime)
+
+    cdef void init(self, pf_arena *arena) noexcept:
+        pf_collector_init(&self.c, &self.spec.c, &self.pointers, self.runtime.isa, arena)
+
+    def begin(self, Behaviour behaviour not None, Buffer buffer not None):
+        if behaviour.spec is not self.spec or buffer.spec is not self.spec:
+            raise ValueError("the behaviour and the buffer must have the collector's spec")
+        self.behaviour, self.buffer = behaviour, buffer
+        pf_collector_begin(&self.c, behaviour.table, buffer.table)
+
+    def play(self, int steps, uintptr_t step, uintptr_t envs):
+        """Play a rollout in C, given the addresses of a pf_step_envs and of its first argument.
+
+        False if it has paused, for the caller to finish a step and then call this again.
+        """
+        cdef bint is_done
+        self.require_begun()
+        with nogil:
+            is_done = pf_collect(&self.c, self.runtime.pool, <pf_step_envs *>step, <void *>envs, steps)
+        return is_done
+
+    def act(self, ids):
+        cdef pf_rows rows = self.rows(ids)
+        actions = np.empty(
+            (rows.count, pf_action_columns(&self.spec.c)),
+            np.float32 if self.spec.c.parts.continuous else np.int32,
+        )
+        pf_collector_act(&self.c, 0, rows, address(actions))
+        return actions
+
+    def lose(self, ids):
+        """Drop the transitions of rows whose step was lost. It comes before `record`."""
+        pf_collector_lose(&self.c, 0, self.rows(ids))
+
+    def record(self, ids):
+        pf_collector_record(&self.c, 0, self.rows(ids))
+
+    def cut(self, ids):
+        """End a rollout of steps, given the rows that await actions."""
+        pf_collector_cut(&self.c, 0, self.rows(ids))
+
+    def fault(self):
+        """None, or ("observation" or "reward", row) for the first that was not finite."""
+        cdef pf_collector_region *r = self.c.regions
+        for i in range(self.spec.c.regions):
+            if r[i].error == PF_FULL:
+                raise RuntimeError("the rollout has no room for more samples")
+            if r[i].error != PF_OK:
+                return "reward" if r[i].error == PF_BAD_REWARD else "observation", r[i].error_row
+        return None
+
+    def stats(self):
+        """Over the rollout: steps, episodes, and the sums of their returns and lengths.
+
+        Then the seconds that `play` spent in the envs, as a mean over its threads.
+        """
+        cdef pf_rollout_stats *own
+        cdef pf_rollout_stats total = pf_rollout_stats(0, 0, 0, 0, 0)
+        for i in range(self.spec.c.regions):
+            own = &self.c.regions[i].stats
+            total.steps += own.steps
+            total.episodes += own.episodes
+            total.episode_returns += own.episode_returns
+            total.episode_lengths += own.episode_lengths
+            total.env_seconds += own.env_seconds
+        return (
+            total.steps, total.episodes, total.episode_returns, total.episode_lengths,
+            total.env_seconds / self.spec.c.regions,
+        )
+
+    cdef int require_begun(self) except -1:
+        if self.buffer is None:
+            raise RuntimeError("no rollout has begun")
+        return 0
+
+    cdef pf_rows rows(self, ids) except *:
+        self.require_begun()
+        if self.spec.c.regions > 1:
+            raise RuntimeError("envs in several regions can only be played in C")
+        return self.spec.checked(ids)

@@ -1,0 +1,194 @@
+# csrc/nn and csrc/rl for Cython: declarations only, so there is no module to import.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from puffer.core._batch cimport pf_batch
+
+
+cdef extern from "os/pool.h" nogil:
+    ctypedef struct pf_pool
+    pf_pool *pf_pool_create(int parts)
+    void pf_pool_destroy(pf_pool *)
+
+
+cdef extern from "nn/kernels.h" nogil:
+    enum:
+        PF_ALIGNMENT, PF_MAX_HIDDEN_LAYERS
+
+    ctypedef struct pf_arena:
+        char *memory
+        double used
+
+    ctypedef struct pf_tensor:
+        size_t size, pitch
+        int rows, columns, is_transposed
+
+    float *pf_weights(const pf_tensor *)
+
+    ctypedef enum pf_activation:
+        PF_RELU, PF_TANH
+
+    ctypedef struct pf_layer:
+        pf_tensor weight, bias
+
+    ctypedef struct pf_mlp:
+        int inputs, outputs, hidden_layers
+        pf_layer *layers
+
+    void pf_mlp_init(
+        pf_mlp *, int inputs, const int *sizes, int layers, pf_activation, int threads, pf_arena *
+    )
+
+    ctypedef struct pf_action_parts:
+        int discrete, continuous, logits
+        const int32_t *choices
+
+    ctypedef struct pf_normalizer:
+        int features, is_on
+
+    ctypedef struct pf_feature_sums:
+        double *differences
+        double *squares
+
+    void pf_normalizer_set(pf_normalizer *, const float *mean, const float *scale, float clip)
+    void pf_add_feature_sums(const pf_normalizer *, pf_feature_sums sums, pf_feature_sums totals)
+
+    ctypedef struct pf_optimizer_settings:
+        float learning_rate, beta1, beta2, epsilon, max_grad_norm
+
+    ctypedef struct pf_slot:
+        pf_tensor tensor
+        int uses_muon
+        size_t start
+
+    ctypedef struct pf_optimizer:
+        float *gradient
+        float *moment1
+        float *moment2
+        int64_t steps
+
+    void pf_optimizer_init(
+        pf_optimizer *, pf_slot *, int num_slots, pf_pool *, int threads, int isa, pf_arena *
+    )
+
+
+cdef extern from "rl/collect.h" nogil:
+    ctypedef struct pf_spec:
+        int features, obs_is_bytes, has_action_masks, agents, regions, block_envs
+        pf_action_parts parts
+        const float *center
+        const float *radius
+        const float *low
+        const float *high
+        int64_t num_envs
+
+    int pf_action_columns(const pf_spec *)
+    int pf_mask_columns(const pf_spec *)
+
+    ctypedef struct pf_rows:
+        const int64_t *ids
+        int64_t first, count
+
+    ctypedef struct pf_behaviour:
+        pass
+
+    ctypedef struct pf_buffer:
+        pass
+
+    ctypedef enum pf_error:
+        PF_OK, PF_BAD_OBSERVATION, PF_BAD_REWARD, PF_FULL
+
+    ctypedef struct pf_rollout_stats:
+        int64_t steps, episodes
+        double episode_returns, episode_lengths, env_seconds
+
+    ctypedef struct pf_collector_region:
+        pf_rollout_stats stats
+        pf_error error
+        int64_t error_row
+
+    ctypedef struct pf_collector:
+        pf_collector_region *regions
+
+    ctypedef int pf_step_envs(void *, int64_t, int64_t) noexcept nogil
+
+    void pf_collector_init(pf_collector *, const pf_spec *, const pf_batch *, int isa, pf_arena *)
+    void pf_collector_begin(pf_collector *, pf_behaviour *, pf_buffer *)
+    void pf_collector_act(pf_collector *, int region, pf_rows, void *actions)
+    void pf_collector_record(pf_collector *, int region, pf_rows)
+    void pf_collector_cut(pf_collector *, int region, pf_rows)
+    void pf_collector_lose(pf_collector *, int region, pf_rows)
+    int pf_collect(pf_collector *, pf_pool *, pf_step_envs *, void *envs, int steps)
+
+
+cdef extern from "rl/actor_critic.h" nogil:
+    ctypedef struct pf_actor_critic:
+        pf_behaviour behaviour
+        pf_normalizer normalizer
+        pf_tensor log_std
+
+    void pf_actor_critic_init(
+        pf_actor_critic *, const pf_spec *, const pf_mlp *actor, const pf_mlp *critic, int threads,
+        int isa, pf_arena *
+    )
+
+
+cdef extern from "rl/rollout_buffer.h" nogil:
+    enum:
+        PF_NEXT_ENDED, PF_NEXT_OPEN
+
+    ctypedef struct pf_samples:
+        float *obs
+        float *actions
+        uint8_t *legal
+        float *log_prob
+        float *value
+        float *reward
+        float *advantage
+        float *target
+        int32_t *next
+        int32_t *row
+
+    ctypedef struct pf_gae_sums:
+        double samples, return_squares, advantages, advantage_squares, targets, target_squares
+
+    ctypedef struct pf_buffer_region:
+        int32_t start, end
+        pf_feature_sums feature_sums
+
+    ctypedef struct pf_rollout_buffer:
+        pf_buffer buffer
+        int64_t rollouts
+        size_t capacity
+        pf_samples samples
+        float *discounted
+        pf_buffer_region *regions
+
+    void pf_rollout_buffer_init(
+        pf_rollout_buffer *, const pf_actor_critic *, int horizon, uint64_t seed, pf_arena *
+    )
+    int32_t pf_rollout_buffer_reopen(pf_rollout_buffer *, int64_t row)
+
+
+cdef extern from "rl/gae.h" nogil:
+    pf_gae_sums pf_measure_returns(pf_rollout_buffer *, pf_pool *, float gamma)
+    pf_gae_sums pf_estimate_advantages(
+        pf_rollout_buffer *, pf_pool *, float gamma, float gae_lambda, float reward_scale
+    )
+
+
+cdef extern from "rl/ppo.h" nogil:
+    ctypedef struct pf_ppo_settings:
+        pf_optimizer_settings optimizer
+        float clip_coef, ent_coef, vf_coef
+        int64_t minibatch_size
+
+    ctypedef struct pf_ppo_losses:
+        double policy, value, entropy, kl, clipped, samples
+
+    ctypedef struct pf_ppo:
+        pass
+
+    void pf_ppo_init(pf_ppo *, pf_rollout_buffer *, pf_optimizer *, int isa, pf_arena *)
+    int pf_ppo_train_epoch(pf_ppo *, const pf_ppo_settings *, int epoch)
+    pf_ppo_losses pf_ppo_take_losses(pf_ppo *)

@@ -1,0 +1,171 @@
+# The part of _binding.pyx for PPO: its behaviour, its buffer and its update.
+
+ENDED, OPEN = PF_NEXT_ENDED, PF_NEXT_OPEN
+cdef int64_t MOST_SAMPLES = 2**30  # a sample's index is an int32
+
+
+cdef class ActorCritic(Behaviour):
+    """The actor's first outputs are logits and means, and the critic's last is the value."""
+
+    cdef pf_actor_critic c
+    cdef Mlp actor, critic
+
+    def __cinit__(self, RolloutSpec spec not None, Mlp actor not None, Mlp critic not None):
+        cdef Mlp mlp
+        outputs = spec.c.parts.logits + spec.c.parts.continuous + (critic is actor)
+        for mlp, wanted in ((actor, outputs), (critic, outputs if critic is actor else 1)):
+            if (mlp.runtime, mlp.inputs, mlp.c.outputs) != (spec.runtime, spec.c.features, wanted):
+                raise ValueError("the MLPs must have the spec's runtime, inputs and outputs")
+        self.table, self.spec, self.actor, self.critic = &self.c.behaviour, spec, actor, critic
+        self.place(spec.runtime)
+
+    cdef void init(self, pf_arena *arena) noexcept:
+        pf_actor_critic_init(
+            &self.c, &self.spec.c, &self.actor.c, &self.critic.c, self.runtime.threads,
+            self.runtime.isa, arena,
+        )
+
+    def log_std(self):
+        return tensor_of(self, self.c.log_std)
+
+    def set_normalizer(self, const float[::1] mean, const float[::1] scale, float clip):
+        if not mean.shape[0] == scale.shape[0] == self.spec.c.features:
+            raise ValueError("the normaliser must have an entry for each feature")
+        pf_normalizer_set(&self.c.normalizer, &mean[0], &scale[0], clip)
+
+    def clear_normalizer(self):
+        self.c.normalizer.is_on = False
+
+
+cdef class RolloutBuffer(Buffer):
+    """One rollout of `policy`. The seed keys its action noise and its minibatches."""
+
+    cdef pf_rollout_buffer c
+    cdef ActorCritic policy
+    cdef int horizon
+    cdef uint64_t seed
+
+    def __cinit__(self, ActorCritic policy not None, int horizon, uint64_t seed):
+        self.table, self.spec = &self.c.buffer, policy.spec
+        self.policy, self.horizon, self.seed = policy, horizon, seed
+        self.place(policy.runtime)
+        if self.spec.rows * (horizon + 2) > MOST_SAMPLES:
+            raise InvalidValue(
+                f"a rollout of {self.spec.rows:,} rows by {horizon:,} steps is too long: "
+                f"at most {MOST_SAMPLES:,} samples fit"
+            )
+
+    cdef void init(self, pf_arena *arena) noexcept:
+        pf_rollout_buffer_init(&self.c, &self.policy.c, self.horizon, self.seed, arena)
+
+    def samples(self):
+        """The rollout's arrays, each with samples along its first axis."""
+        cdef pf_samples *s = &self.c.samples
+        cdef pf_spec *spec = &self.spec.c
+        room = self.c.capacity
+        return {
+            "obs": self.view(s.obs, np.float32, (room, spec.features)),
+            "actions": self.view(s.actions, np.float32, (pf_action_columns(spec), room)).T,
+            "legal": self.view(s.legal, np.uint8, (pf_mask_columns(spec), room)).T,
+            "log_prob": self.view(s.log_prob, np.float32, room),
+            "value": self.view(s.value, np.float32, room),
+            "reward": self.view(s.reward, np.float32, room),
+            "advantage": self.view(s.advantage, np.float32, room),
+            "target": self.view(s.target, np.float32, room),
+            "next": self.view(s.next, np.int32, room),
+            "row": self.view(s.row, np.int32, room),
+        }
+
+    def in_use(self):
+        """The indices of the rollout's samples."""
+        cdef pf_buffer_region *r = self.c.regions
+        return np.concatenate([np.arange(r[i].start, r[i].end) for i in range(self.spec.c.regions)])
+
+    @property
+    def discounted(self):
+        return self.view(self.c.discounted, np.float32, self.spec.rows)
+
+    @property
+    def rollouts(self):
+        """How many have begun."""
+        return self.c.rollouts
+
+    @rollouts.setter
+    def rollouts(self, value):
+        self.c.rollouts = value
+
+    def reopen(self, ids):
+        """Give each row a new open sample, before the first rollout; return their indices."""
+        if self.c.rollouts or len(np.unique(ids)) != len(ids) or len(self.in_use()):
+            raise InvalidValue("open samples can be restored only once, and one to a row")
+        self.spec.checked(ids)
+        return np.array([pf_rollout_buffer_reopen(&self.c, row) for row in ids], np.int64)
+
+    def observation_sums(self):
+        """Over the rollout: the sums of differences from the mean, and of their squares."""
+        result = np.zeros((2, self.spec.c.features))
+        cdef double[:, ::1] sums = result
+        for i in range(self.spec.c.regions):
+            pf_add_feature_sums(
+                &self.policy.c.normalizer, self.c.regions[i].feature_sums,
+                pf_feature_sums(&sums[0, 0], &sums[1, 0]),
+            )
+        return result
+
+    def measure_returns(self, float gamma):
+        """(closed samples, the sum of their running discounted returns' squares)."""
+        cdef pf_gae_sums sums
+        with nogil:
+            sums = pf_measure_returns(&self.c, self.runtime.pool, gamma)
+        return sums.samples, sums.return_squares
+
+    def estimate_advantages(self, float gamma, float gae_lambda, float reward_scale):
+        """Return the variances of the advantages and of the value targets."""
+        cdef pf_gae_sums sums
+        with nogil:
+            sums = pf_estimate_advantages(
+                &self.c, self.runtime.pool, gamma, gae_lambda, reward_scale
+            )
+        cdef double n = max(sums.samples, 1)
+        cdef double advantage = sums.advantages / n, target = sums.targets / n
+        return (
+            sums.advantage_squares / n - advantage * advantage,
+            sums.target_squares / n - target * target,
+        )
+
+
+cdef class PpoUpdate(Placed):
+    """Trains the buffer's policy, with an optimizer that has that policy's tensors."""
+
+    cdef pf_ppo c
+    cdef RolloutBuffer buffer
+    cdef Optimizer optimizer
+
+    def __cinit__(self, RolloutBuffer buffer not None, Optimizer optimizer not None):
+        if buffer.runtime is not optimizer.runtime:
+            raise ValueError("the buffer must have the optimizer's runtime")
+        self.buffer, self.optimizer = buffer, optimizer
+        self.place(buffer.runtime)
+
+    cdef void init(self, pf_arena *arena) noexcept:
+        pf_ppo_init(&self.c, &self.buffer.c, &self.optimizer.c, self.runtime.isa, arena)
+
+    def train_epoch(
+        self, int epoch, *, float learning_rate, float beta1, float beta2, float epsilon,
+        float max_grad_norm, float clip_coef, float ent_coef, float vf_coef, int64_t minibatch_size,
+    ):
+        """Return whether the gradients stayed finite. A rollout's epochs count from 0."""
+        cdef pf_ppo_settings settings = pf_ppo_settings(
+            pf_optimizer_settings(learning_rate, beta1, beta2, epsilon, max_grad_norm),
+            clip_coef, ent_coef, vf_coef, minibatch_size,
+        )
+        cdef bint finite
+        with nogil:
+            finite = pf_ppo_train_epoch(&self.c, &settings, epoch)
+        return finite
+
+    def take_losses(self):
+        """The means since the last call: policy loss, value loss, entropy, KL, clip fraction."""
+        cdef pf_ppo_losses sums = pf_ppo_take_losses(&self.c)
+        cdef double n = max(sums.samples, 1)
+        return sums.policy / n, sums.value / n, sums.entropy / n, sums.kl / n, sums.clipped / n

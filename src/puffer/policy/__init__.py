@@ -1,0 +1,1 @@
+"""Policies: their networks, and how they act. Only the folder `torch` needs torch."""

@@ -1,0 +1,144 @@
+"""A network's shape as plain data. Each tensor's name, shape and first values come from it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from puffer.config.settings import PolicyConfig
+from puffer.policy.spaces import PolicySpaces
+
+Tensors = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Its tensors are NAME.weight, which is [outputs][inputs] as in torch, and NAME.bias."""
+
+    name: str
+    inputs: int
+    outputs: int
+    gain: float = math.sqrt(2)
+
+    @property
+    def initial_std(self) -> float:
+        """That of an orthogonal matrix's entries, times the gain."""
+        return self.gain / math.sqrt(max(self.inputs, self.outputs))
+
+    def tensors(self, weights: Tensors) -> tuple[np.ndarray, np.ndarray]:
+        return weights[f"{self.name}.weight"], weights[f"{self.name}.bias"]
+
+
+@dataclass(frozen=True)
+class Core:
+    """A recurrent layer, as wide as the stack that it follows."""
+
+    name: str
+    kind: str  # "lstm" or "mingru"
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Hidden layers that read the encoded observation. The activation follows each."""
+
+    name: str
+    layers: tuple[Linear, ...]
+    core: Core | None = None
+
+    @property
+    def width(self) -> int:
+        return self.layers[-1].outputs
+
+
+@dataclass(frozen=True)
+class Head:
+    """One of the network's outputs: a layer on top of the stack named `stack`."""
+
+    name: str
+    stack: str
+    layer: Linear
+
+
+@dataclass(frozen=True)
+class NetSpec:
+    """The head named "action" gives logits and then means.
+
+    With the "custom" encoder, a user's module stands in for the stacks and gives the same heads.
+    """
+
+    encoder: str  # "flat", "fields" or "custom"
+    activation: str
+    stacks: tuple[Stack, ...]
+    heads: tuple[Head, ...]
+    continuous: int  # actions, each of which has an entry in the tensor log_std
+    initial_log_std: float
+
+    @classmethod
+    def actor_critic(cls, spaces: PolicySpaces, config: PolicyConfig) -> Self:
+        """An "action" and a "value" head, on one stack or on one each."""
+        width = config.hidden_size
+
+        def stack(prefix: str) -> Stack:
+            layers = tuple(
+                Linear(f"{prefix}trunk.{index}", width if index else spaces.features, width)
+                for index in range(config.num_layers)
+            )
+            core = None if config.core == "none" else Core(f"{prefix}core", config.core)
+            return Stack(f"{prefix}trunk", layers, core)
+
+        stacks = (stack(""), stack("value_")) if config.separate_value else (stack(""),)
+        action = Linear("action_head", width, spaces.action_outputs, config.action_gain)
+        heads = (
+            Head("action", stacks[0].name, action),
+            Head("value", stacks[-1].name, Linear("value_head", width, 1, 1.0)),
+        )
+        encoder = "flat" if config.encoder == "auto" else config.encoder
+        return cls(
+            encoder, config.activation, stacks, heads, len(spaces.low), config.initial_log_std
+        )
+
+    @property
+    def is_mlp(self) -> bool:
+        """Whether it has only linear layers, and so needs no torch."""
+        return self.encoder == "flat" and not any(stack.core for stack in self.stacks)
+
+    @property
+    def layers(self) -> list[Linear]:
+        hidden = [layer for stack in self.stacks for layer in stack.layers]
+        return [*hidden, *(head.layer for head in self.heads)]
+
+    def path_to(self, name: str) -> tuple[Stack, Linear]:
+        """The stack and the last layer that give a head's output."""
+        head = {head.name: head for head in self.heads}[name]
+        return {stack.name: stack for stack in self.stacks}[head.stack], head.layer
+
+    def reading(self, features: int) -> Self:
+        """The same network after an encoder that gives so many features."""
+        stacks = tuple(
+            replace(stack, layers=(replace(stack.layers[0], inputs=features), *stack.layers[1:]))
+            for stack in self.stacks
+        )
+        return replace(self, stacks=stacks)
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of an MLP's tensors."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for layer in self.layers:
+            shapes[f"{layer.name}.weight"] = (layer.outputs, layer.inputs)
+            shapes[f"{layer.name}.bias"] = (layer.outputs,)
+        return shapes | {"log_std": (self.continuous,)}
+
+    def initial_weights(self, seed: int) -> Tensors:
+        """An MLP's: Gaussian weights and zero biases."""
+        rng = np.random.default_rng(seed)
+        weights = {
+            name: np.full(shape, self.initial_log_std * (name == "log_std"), np.float32)
+            for name, shape in self.shapes().items()
+        }
+        for layer in self.layers:
+            weight, _ = layer.tensors(weights)
+            weight[:] = rng.standard_normal(weight.shape, np.float32) * np.float32(
+                layer.initial_std
+            )
+        return weights

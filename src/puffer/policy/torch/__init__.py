@@ -1,0 +1,1 @@
+"""Networks in torch, with their action distributions and optimizers."""

@@ -1,0 +1,1 @@
+"""Rollouts in C: the collector, a behaviour and a buffer."""

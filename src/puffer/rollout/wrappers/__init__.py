@@ -1,0 +1,1 @@
+"""The batch-level wrappers that training puts around an engine."""

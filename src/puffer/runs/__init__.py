@@ -1,0 +1,1 @@
+"""A run's progress, and what it keeps on disk."""

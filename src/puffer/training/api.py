@@ -1,0 +1,144 @@
+"""`puffer.train`: turns keywords into the settings of a run."""
+
+import os
+import signal
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from puffer.config.files import apply_file, tuned
+from puffer.config.settings import FIELDS, home_of, key_name
+from puffer.config.typos import intended
+from puffer.core.vec_env import VecEnv
+from puffer.errors import InvalidType, InvalidValue
+from puffer.policy.policy import Policy
+from puffer.reporting import trackers
+from puffer.reporting.display import Display
+from puffer.runs.progress import Callback
+from puffer.training import saved_env, session
+from puffer.training.result import Run
+from puffer.training.resuming import Resume
+from puffer.training.session import Out
+from puffer.util.ranks import Ranks
+from puffer.util.text import say
+from puffer.vector.factory import ARGUMENTS
+
+
+def train(
+    env: Any = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    out: Out = None,
+    resume: str | os.PathLike[str] | None = None,
+    policy: Any = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    eval_env: Any = None,
+    dashboard: bool = False,
+    tensorboard: bool = False,
+    wandb: bool | str = False,
+    **settings: Any,
+) -> Run:
+    """Train a policy with PPO, save it and evaluate it.
+
+    Ctrl-C and SIGTERM first save the run, and then have their usual effect.
+
+    Args:
+        env: Made envs, or whatever `puffer.make` takes. A resumed run knows its Ocean env or
+            Gymnasium id.
+        config: A file of settings, applied over the env's tuned ones.
+        out: The run's folder. By default a new one under runs/; False writes nothing.
+        resume: A run's folder, a checkpoint or "latest", to go on from with its settings.
+        policy: [policy] settings, such as {"hidden_size": 128}; or a `torch.nn.Module` of your
+            own, or a callable that makes one, as docs/policies.md describes.
+        callbacks: Each is given a `Progress` after every update, and may return True to stop.
+        eval_env: Made envs, or whatever `puffer.make` takes, to evaluate on in place of `env`.
+        dashboard: Show progress on standard error, as the command does.
+        tensorboard: Also log to tensorboard/ in the run's folder.
+        wandb: Also log to Weights & Biases: True, or a project's name.
+        settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
+            arguments of `puffer.make`. They override the file.
+
+    Returns:
+        A record of the run, with its `policy`, `folder`, `checkpoint` and `eval_return`.
+    """
+    if not isinstance(config, str | os.PathLike | None):
+        raise InvalidType(
+            f"config must be a file's path, not {config!r}; give settings as keywords"
+        )
+    if out is not False and not isinstance(out, str | os.PathLike | None):
+        raise InvalidType(f"out must be a folder's path, None or False, not {out!r}")
+    if isinstance(policy, Policy):
+        raise InvalidType("to train a policy further, pass its run or checkpoint as resume=")
+    start = None if resume is None else Resume.of(resume)
+    if env is None:
+        if start is None:
+            raise InvalidType("train needs an env, or a run to resume")
+        env = saved_env.trusted_name(start.saved, "pass the env to train as well")
+    env = os.fspath(env) if isinstance(env, os.PathLike) else env
+    name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
+    resolved = start.config(env) if start else tuned(name)
+    policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
+    layer, make_args = _sort_keywords(settings)
+    if config is not None:
+        resolved = apply_file(resolved, config, name, {**(policy or {}), **layer["policy"]})
+    seeing = [
+        key for key in resolved.policy.make_arguments if key in {*layer["policy"], *(policy or ())}
+    ]
+    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *seeing, *make_args]):
+        raise InvalidType(f"{', '.join(given)} cannot apply to envs that are already made")
+    if isinstance(env, list | tuple):
+        layer["vec"].setdefault("num_envs", len(env))
+    resolved = resolved.updated({"policy": policy or {}}).updated(layer)
+    callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    for callback in callbacks:
+        if not callable(callback):
+            raise InvalidType(f"a callback must be callable, not {callback!r}")
+
+    extra = trackers.chosen(tensorboard, wandb)
+    if extra and out is False:
+        raise InvalidValue(
+            "tensorboard and wandb write to the run's folder, so out cannot be False"
+        )
+
+    try:
+        with Display(name or "training") as display:
+            callbacks += [display] if dashboard else []
+            return session.run(
+                env,
+                resolved,
+                out,
+                callbacks,
+                make_args,
+                resume=start,
+                eval_env=eval_env,
+                module=module,
+                trackers=extra,
+                watch=display.evaluating if dashboard else None,
+                ranks=Ranks.current(),
+            )
+    except session.Interrupted as interrupted:
+        run, number = interrupted.run, interrupted.signal
+    if run.folder:
+        say(f"interrupted; go on with resume={str(run.folder)!r}")
+    signal.raise_signal(number)
+    return run  # the caller has a handler of its own
+
+
+def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """Keywords as a layer of settings, and the arguments of `make` that no setting can hold."""
+    layer: dict[str, dict[str, Any]] = {section: {} for section in (*FIELDS, "env")}
+    make_args = {}
+    homes = {key: section for section, fields in FIELDS.items() for key in fields}
+    for key, value in keywords.items():
+        if key == "env_kwargs" and isinstance(value, Mapping | None):
+            layer["env"] = dict(value or {})
+        elif key_name(key) in homes and not (key == "backend" and isinstance(value, type)):
+            layer[homes[key_name(key)]][key] = value
+        elif key in ARGUMENTS:
+            make_args[key] = value
+        else:
+            meant = intended((home_of(key) or key).rpartition(".")[2], [*homes, *ARGUMENTS])
+            hint = "see docs/settings.md, and give the env's own parameters in env_kwargs"
+            if meant:
+                hint = f"did you mean {meant}?"
+            raise InvalidType(f"train has no setting {key!r}; {hint}")
+    return layer, make_args

@@ -1,0 +1,121 @@
+"""Counts the episodes in `play`'s steps.
+
+Each env plays a fixed number of games, so that short ones are not favoured. The envs must have
+just had their `async_reset`. Each function also returns whether a game outlasted `limit` steps.
+"""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from puffer.core.engine import Engine, Infos
+from puffer.policy.actors import Actor
+from puffer.rollout.collector import not_finite
+from puffer.rollout.play import home_rows, play
+from puffer.training.scores import Evaluation, Match
+
+# Told before each step of the games that have ended, of all the games, and of each env's steps.
+Watch = Callable[[int, int, int], None]
+
+
+def score_alone(
+    engine: Engine, actor: Actor, episodes: int, limit: int, watch: Watch | None = None
+) -> tuple[Evaluation, bool]:
+    """Every life in the games, with `actor` as every agent."""
+    batch, agents = engine.batch, engine.batch.spec.agents
+    games = -(-episodes // agents)
+    games_left = _quota(games, engine.num_envs)
+    age = np.full(engine.num_envs, -1)  # steps into the current game
+    returns, lengths = np.zeros(batch.num_rows), np.zeros(batch.num_rows, np.int64)
+    finished: list[tuple[int, float, int, bool | None]] = []
+    stopped = False
+    steps = play(engine, [actor], np.zeros(batch.num_rows, int))
+    for turn, (rows, _, infos, _) in enumerate(steps):
+        if watch:
+            watch(games - games_left.clip(0).sum(), games, _steps(engine, turn))
+        envs = rows[::agents] // agents
+        returns[rows] += batch.rewards[rows]
+        age[envs] += 1
+        restarted = batch.env_resets[envs] & (age[envs] > 0)
+        overdue = ~restarted & (age[envs] >= limit) & (games_left[envs] > 0)
+        ended = batch.terminals[rows] | batch.truncations[rows]
+        if engine.structure and engine.structure.normalizes_rewards:
+            returns[rows[ended]] = batch.episode_returns[rows[ended]]
+        if overdue.any():
+            stopped = True
+            ended |= overdue.repeat(agents) & (lengths[rows] > 0)
+        verdicts = _successes(engine, infos) if infos and ended.any() else {}
+        for row in rows[ended]:
+            if not np.isfinite(returns[row]):
+                raise not_finite(engine, "reward", row)
+            if games_left[row // agents] > 0:
+                finished.append((row, returns[row], lengths[row], verdicts.get(row)))
+            returns[row] = lengths[row] = 0
+        games_left[envs[restarted]] -= 1
+        games_left[envs[overdue]] = age[envs[restarted]] = 0
+        if games_left.max() <= 0:
+            break
+        lengths[rows] += batch.masks[rows]
+    finished.sort(key=lambda life: life[0])  # the same order however the envs were batched
+    columns = (np.array([life[column] for life in finished]) for column in (1, 2))
+    known = [life[3] for life in finished if life[3] is not None]
+    return Evaluation(*columns, success_rate=float(np.mean(known)) if known else None), stopped
+
+
+def score_match(
+    engine: Engine, sides: Sequence[Actor], games: int, limit: int, watch: Watch | None = None
+) -> tuple[Match, bool]:
+    """The games of a two-player env, as the first side saw them."""
+    batch, count = engine.batch, engine.num_envs
+    quota, played, age = _quota(games, count), np.zeros(count, np.int64), np.full(count, -1)
+    returns, moves = np.zeros(batch.num_rows), np.zeros(batch.num_rows, np.int64)
+    owners = np.zeros(batch.num_rows, int)
+    finished: list[tuple[int, float, float, int]] = []
+    stopped = False
+    for turn, (rows, *_) in enumerate(play(engine, sides, owners)):
+        if watch:
+            watch(len(finished), games, _steps(engine, turn))
+        envs = rows[::2] // 2
+        returns[rows] += batch.rewards[rows]
+        age[envs] += 1
+        restarted = batch.env_resets[envs] & (age[envs] > 0)
+        for env in envs[restarted | (age[envs] == limit)]:
+            home = home_rows(env, played[env])
+            for row in home, home ^ 1:
+                if not np.isfinite(returns[row]):
+                    raise not_finite(engine, "reward", int(row))
+            if played[env] < quota[env]:
+                finished.append((env, returns[home], returns[home ^ 1], moves[home]))
+                stopped |= not batch.env_resets[env]
+            played[env] = played[env] + 1 if batch.env_resets[env] else quota[env]
+            returns[[home, home ^ 1]] = moves[[home, home ^ 1]] = age[env] = 0
+        if (played >= quota).all():
+            break
+        home = home_rows(envs, played[envs])
+        owners[home], owners[home ^ 1] = 0, 1
+        moves[rows] += batch.masks[rows]
+    finished.sort(key=lambda game: game[0])  # the same order however the envs were batched
+    table = np.array(finished)
+    return Match(table[:, 1], table[:, 3].astype(np.int64), table[:, 2]), stopped
+
+
+def _successes(engine: Engine, infos: Infos) -> dict[int, bool]:
+    """By row: the "is_success" in the info of an episode's last step, where there is one."""
+    # A PufferEnv that restarts its own agents has no final info apart from the step's own.
+    in_place = engine.structure.api == "native"
+    verdicts = {}
+    for info in infos:
+        last = info.get("final_info", info if in_place else None)
+        if isinstance(last, Mapping) and (verdict := last.get("is_success")) is not None:
+            with contextlib.suppress(ValueError, TypeError):  # it is not made of numbers
+                verdicts[info["agent_id"]] = bool(np.asarray(verdict, np.float64).all())
+    return verdicts
+
+
+def _steps(engine: Engine, turn: int) -> int:
+    return -(-turn * engine.batch_size // engine.num_envs)
+
+
+def _quota(games: int, num_envs: int) -> np.ndarray:
+    return (games + np.arange(num_envs)[::-1]) // num_envs

@@ -1,1 +1,0 @@
-"""Loads trained policies and plays them for a score."""

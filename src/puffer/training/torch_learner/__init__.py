@@ -1,5 +1,0 @@
-"""The torch learner: PPO for any policy, on a CPU or a GPU.
-
-Its buffers never move, and nothing that works on them reads a value back, so that rollouts and
-updates can be CUDA graphs. The host reads once after each, through `gpu.fetch`.
-"""

@@ -1,0 +1,57 @@
+"""The infos of a step in which some envs ran compiled, and some perhaps in Python."""
+
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from puffer.compiler.runtime._machine import Reports
+from puffer.core.engine import Infos
+from puffer.core.lazy_infos import Info, LazyInfos
+from puffer.emulation._loop import labelled
+
+
+def infos_of(reports: Reports | None, from_python: Infos) -> Infos:
+    return cast(Infos, CompiledInfos(reports, from_python)) if reports else from_python
+
+
+class CompiledInfos(LazyInfos):
+    """In the order of the envs. It owns its data, so it stays valid after later steps."""
+
+    def __init__(self, reports: Reports, from_python: Infos) -> None:
+        self._reports, self._from_python = reports, from_python
+        self._read: dict[int, Info] = {}
+
+    def __len__(self) -> int:
+        return len(self._reports) + len(self._from_python)
+
+    def __getitem__(self, index: Any) -> Any:
+        places = self._order[index]
+        return self._at(places) if isinstance(places, int) else list(map(self._at, places))
+
+    def with_last_infos(self) -> list[Info]:
+        ended = np.flatnonzero(self._reports.table()[:, 2]).tolist()
+        return [
+            *map(self._at, ended),
+            *(info for info in self._from_python if "final_info" in info),
+        ]
+
+    def from_python(self) -> list[Info]:
+        return self._from_python
+
+    @cached_property
+    def _order(self) -> list[int] | range:
+        if not self._from_python:
+            return range(len(self))
+        envs = np.append(
+            self._reports.table()[:, 1], [info["env_id"] for info in self._from_python]
+        )
+        return cast(list[int], np.argsort(envs, kind="stable").tolist())
+
+    def _at(self, place: int) -> Info:
+        if place >= len(self._reports):
+            return self._from_python[place - len(self._reports)]
+        if place not in self._read:
+            env, info, final = self._reports.read(place)
+            self._read[place] = labelled(info, final, env, env)
+        return self._read[place]

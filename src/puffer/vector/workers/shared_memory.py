@@ -1,0 +1,105 @@
+"""The transport to workers on this machine, whose envs write straight into the batch."""
+
+import contextlib
+import os
+import time
+
+from puffer.core.batch import Batch, Spec
+from puffer.util import streams
+from puffer.util.machine import require_memory, usable_cores
+from puffer.util.spawn import spawn
+from puffer.vector.workers import wire, worker
+from puffer.vector.workers._sync import Mapping
+from puffer.vector.workers.control_block import SPIN, ControlBlock, anonymous_file
+from puffer.vector.workers.transport import WorkerStatus
+
+PINNED_SPIN = 0.002  # seconds: the parent's spin, where it cannot crowd the workers onto one core
+
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+class SharedMemoryTransports:
+    """A `TransportFactory` that holds the slab, and the notifier by which workers wake us.
+
+    A wait spins for `spin` seconds before it sleeps. Workers take turns at being pinned to each of
+    `cores`. With `has_cores`, there is one for each worker, so they can afford to spin for longer.
+    """
+
+    def __init__(self, spin: float, cores: list[int], has_cores: bool) -> None:
+        self._cores, self._has_cores = cores, has_cores
+        streams.fill_closed()
+        with contextlib.ExitStack() as owner:
+            self._block = ControlBlock.create(0, owner)
+            self.wait = self._block.notifier(spin).wait
+            self._slab_fd = anonymous_file(0, owner)
+            self._owner = owner.pop_all()
+
+    def open(self, index: int, shards: list[range]) -> "SharedMemoryTransport":
+        core = self._cores[index % len(self._cores)] if self._cores else None
+        return SharedMemoryTransport(len(shards), self._block, self._slab_fd, self._has_cores, core)
+
+    def allocate(self, spec: Spec, num_envs: int) -> Batch:
+        require_memory(Batch.nbytes(spec, num_envs), f"{num_envs:,} envs")
+        return self.map(spec, num_envs)
+
+    def map(self, spec: Spec, num_envs: int) -> Batch:
+        """As `allocate`, with no check for room: only the rows that are written take memory."""
+        nbytes = Batch.nbytes(spec, num_envs)
+        os.ftruncate(self._slab_fd, nbytes)
+        return Batch(spec, num_envs, Mapping(self._slab_fd, nbytes))
+
+    def close(self) -> None:
+        self._owner.close()
+
+
+class SharedMemoryTransport:
+    """A `Transport` to a child of this process."""
+
+    def __init__(
+        self, shards: int, parent: ControlBlock, slab_fd: int, has_core: bool, core: int | None
+    ) -> None:
+        with contextlib.ExitStack() as owner:
+            own = ControlBlock.create(shards + 1, owner)
+            self.channels = own.channels(own.notifier(), is_parent=True)
+            self._progress = own.progress()
+            arguments = vars(own), vars(parent), slab_fd, has_core, core
+            fds = [slab_fd, own.fd, *own.pipe, parent.fd, *parent.pipe]
+            self.child = spawn(worker.main, *arguments, fds=fds, env=os.environ | _ONE_THREAD)
+            owner.callback(self.child.kill)
+            self._owner = owner.pop_all()
+        self._state: object = None
+        self._state_since = 0.0
+
+    def attach(self, batch: Batch) -> None:
+        self.channels[-1].send(wire.ATTACH, wire.pack_attach(batch))
+
+    def status(self) -> WorkerStatus:
+        exit_reason = self.child.exit_reason()  # first, so that a dead worker's progress is final
+        env, command = self._progress
+        owed = [(one, one.turn) for one in self.channels if one.expecting and not one.ready]
+        if not owed or (owed, env, command) != self._state:
+            self._state, self._state_since = (owed, env, command), time.monotonic()
+        return WorkerStatus(exit_reason, env, command, time.monotonic() - self._state_since)
+
+    def probe(self) -> None:
+        """`status` asks the system each time, so there is nothing to do."""
+
+    def kill(self) -> None:
+        self.child.kill()
+
+    def close(self) -> None:
+        self._owner.close()
+
+
+def for_this_machine(num_workers: int, in_lockstep: bool) -> SharedMemoryTransports:
+    """Workers that step `in_lockstep` are pinned if they would fill every core evenly.
+
+    The scheduler counts a spinning parent as load, and may leave two workers on one core. With
+    every core taken, pinning keeps no worker from an idle one.
+    """
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_setaffinity") else []
+    if in_lockstep and len(cores) == usable_cores() and num_workers % len(cores) == 0:
+        return SharedMemoryTransports(PINNED_SPIN, cores, num_workers <= len(cores))
+    return SharedMemoryTransports(SPIN, [], num_workers <= usable_cores())

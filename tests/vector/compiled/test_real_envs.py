@@ -1,0 +1,50 @@
+"""Envs from PyPI against their own Python. `pytest --exhaustive` runs them all."""
+
+import gym_anytrading  # noqa: F401
+import gymnasium
+import numpy as np
+import popgym  # noqa: F401
+import pytest
+from compiled_envs import Pair, brief_checks  # noqa: F401
+
+TAXI = next(name for name in ("Taxi-v4", "Taxi-v3") if name in gymnasium.registry)
+ENVS = [
+    *("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"),
+    *("Blackjack-v1", "FrozenLake-v1", "CliffWalking-v1", TAXI, "forex-v0", "stocks-v0"),
+    *(
+        f"MinAtar/{game}-v1"
+        for game in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
+    ),
+    *(name for name in gymnasium.registry if name.startswith("popgym-") and "Easy" in name),
+]
+SAMPLE = ("CartPole-v1", TAXI, "MinAtar/Breakout-v1", "stocks-v0", "popgym-HigherLowerEasy-v0")
+MOST_STEPS = 8000
+
+
+class WithStandIns(Pair):
+    """For an env that draws from the global generators: one env, given the same streams."""
+
+    def reset(self):
+        self.ours.reset()
+        self.streams = type(root := self.engine.twins.roots[0])(None, None, None)
+        self.streams.seed(int(self.engine.seeds(0)[0]))
+        assert root.np_random is not self.streams.np_random
+        with self.streams.as_global():
+            self.theirs.reset()
+
+    def step(self, actions):
+        with self.streams.as_global():
+            return self.__getattr__("step")(actions)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "name",
+    [name if name in SAMPLE else pytest.param(name, marks=pytest.mark.exhaustive) for name in ENVS],
+)
+def test_it_gives_pythons_bytes_and_infos_through_several_episodes(name):
+    pair = WithStandIns(name, 1) if "Labyrinth" in name else Pair(name, 3)
+    shares = []
+    while (pair.ended < 6 and len(shares) * 100 < MOST_STEPS) or len(shares) < 3:
+        shares.append(pair.play(100))
+    assert np.mean(shares) < 0.05 and (pair.ended >= 3 or name == "CliffWalking-v1")
