@@ -25,7 +25,7 @@ if sys.platform == "darwin":
 C_SOURCES = {
     "puffer.compiler.runtime._machine": (
         ["csrc/os/pool.c"]
-        + [f"csrc/compiled/{name}.c" for name in ("driver", "heap", "interning")],
+        + [f"csrc/compiled/{name}.c" for name in ("driver", "heap", "interning", "reports")],
         [],
     ),
     "puffer.core._actions": ([], ["csrc/batch/actions.c"]),
@@ -48,14 +48,16 @@ HEADERS = sorted(str(path) for path in Path("csrc").rglob("*.h"))
 OWNERS = {
     "nn": "puffer.native._binding",
     "rl": "puffer.native._binding",
-    "compiled": "puffer.compiler.runtime._machine",
+    "compiled": "puffer.compiler.runtime.",
 }
 
 
 def extension(pyx):
     name = ".".join(pyx.relative_to("src").with_suffix("").parts)
     once, per_isa = C_SOURCES.get(name, ([], []))
-    headers = [header for header in HEADERS if OWNERS.get(Path(header).parts[1], name) == name]
+    headers = [
+        header for header in HEADERS if name.startswith(OWNERS.get(Path(header).parts[1], ""))
+    ]
     return Extension(
         name,
         [str(pyx), *once],

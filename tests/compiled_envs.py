@@ -80,7 +80,7 @@ class Pair:
 
     def actions(self):
         return random_actions(
-            self.engine.batch.spec, self.ours.num_envs, self.rng, self.ours.action_masks
+            self.engine.batch.spec, len(self.ours.masks), self.rng, self.ours.action_masks
         )
 
     def play(self, steps):
@@ -103,4 +103,4 @@ def with_lists(result):
 def state_of(envs):
     ended = envs.terminals | envs.truncations
     fields = {name: getattr(envs, name)[ended] for name in AT_ENDS}
-    return fields | {"masks": envs.action_masks, "env_resets": envs.env_resets}
+    return fields | {name: getattr(envs, name) for name in ("masks", "action_masks", "env_resets")}

@@ -32,13 +32,21 @@ PC_INLINE pc_array *pc_new_array(pc_thread *t, int element_bytes, int dimensions
     return array;
 }
 
+// Its elements are in no heap.
+PC_INLINE pc_array *pc_foreign_array(pc_thread *t, int64_t data, int dimensions,
+                                     const int64_t *dims) {
+    pc_array *array = pc_allocate(t, sizeof(pc_array) + 16 * dimensions, PC_IS_ARRAY);
+    array->base = NULL;
+    array->data = (char *)data;
+    for (int i = 0; i < 2 * dimensions; i++) array->dims[i] = dims[i];
+    return array;
+}
+
 PC_INLINE pc_array *pc_new_view(pc_thread *t, const pc_array *parent, int64_t offset,
                                 int dimensions, const int64_t *dims) {
-    pc_array *view = pc_allocate(t, sizeof(pc_array) + 16 * dimensions, PC_IS_ARRAY);
+    pc_array *view = pc_foreign_array(t, (int64_t)parent->data + offset, dimensions, dims);
     view->head.meta |= parent->head.meta & PC_READ_ONLY;
     view->base = parent->base;
-    view->data = parent->data + offset;
-    for (int i = 0; i < 2 * dimensions; i++) view->dims[i] = dims[i];
     return view;
 }
 

@@ -1,66 +1,12 @@
 #include "compiled/driver.h"
 
-#include <stdlib.h>
+#include "os/clock.h"
 
 enum { NEAR_BYTES = 2048, NEWEST_BYTES = 1024 }; // the most to prefetch from each end of a heap
-enum { CHUNK_BYTES = 48 << 10, MOST_INFO_DEPTH = 12 };
-
-static __attribute__((noinline)) pc_chunk *new_chunk(pc_worker *worker, size_t bytes) {
-    const size_t size = sizeof(pc_chunk) + (bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES);
-    pc_chunk *chunk = malloc(size);
-    if (!chunk) pc_trap(&worker->thread, PC_OUT_OF_MEMORY);
-    *chunk = (pc_chunk){worker->reports.chunks, (char *)(chunk + 1), (char *)chunk + size};
-    return worker->reports.chunks = chunk;
-}
-
-PC_INLINE void *reserve(pc_worker *worker, size_t bytes) {
-    pc_chunk *chunk = worker->reports.chunks;
-    if (!chunk || bytes > (size_t)(chunk->end - chunk->top)) chunk = new_chunk(worker, bytes);
-    chunk->top += bytes;
-    return chunk->top - bytes;
-}
-
-static char *gather(char *to, const char *from, const int64_t *shape, const int64_t *strides,
-                    int dimensions, int width) {
-    if (!dimensions) return (char *)memcpy(to, from, width) + width;
-    if (dimensions == 1 && *strides == width)
-        return (char *)memcpy(to, from, *shape * width) + *shape * width;
-    for (int64_t i = 0; i < *shape; i++)
-        to = gather(to, from + i * *strides, shape + 1, strides + 1, dimensions - 1, width);
-    return to;
-}
-
-static pc_array *array_copy(pc_worker *worker, const pc_array *array, int dimensions, int width) {
-    int64_t bytes = width;
-    for (int i = 0; i < dimensions; i++) bytes *= array->dims[i];
-    pc_array *copy = reserve(worker, sizeof *copy + 16 * dimensions + ((bytes + 7) & ~7));
-    *copy = (pc_array){{0, PC_IS_ARRAY}, (char *)(copy->dims + 2 * dimensions), copy};
-    for (int64_t i = dimensions - 1, stride = width; i >= 0; stride *= array->dims[i--])
-        copy->dims[i] = array->dims[i], copy->dims[dimensions + i] = stride;
-    gather(copy->data, array->data, array->dims, array->dims + dimensions, dimensions, width);
-    return copy;
-}
-
-static void *copy_of(pc_worker *worker, int site, pc_value value, int depth) {
-    if (PC_KIND(value) == PC_ARRAY)
-        return array_copy(worker, value.p, PC_DIMENSIONS(value.tag), PC_ELEMENT_BYTES(value.tag));
-    if (PC_KIND(value) == PC_OBJECT || PC_KIND(value) == PC_RAW || depth > 2 * MOST_INFO_DEPTH)
-        pc_trap(&worker->thread, site);
-    const int64_t count = pc_count(value.p);
-    pc_cells *copy = reserve(worker, sizeof(pc_head) + count * sizeof(pc_value));
-    copy->head = (pc_head){((pc_head *)value.p)->bytes, PC_HAS_CELLS};
-    for (int64_t i = 0; i < count; i++) {
-        const volatile pc_value *source = pc_at(value.p) + i; // read in halves, as it was written
-        pc_value cell = pc_of_int(source->tag, source->i);
-        if (PC_KIND(cell) >= PC_TUPLE) // a raw one is a dict's index
-            cell.p = cell.tag == PC_RAW ? NULL : copy_of(worker, site, cell, depth + 1);
-        pc_set_cell(copy->at + i, cell);
-    }
-    return copy;
-}
+enum { GRAINS = 16 };                            // in each thread's share
 
 static pc_value keep(pc_thread *t, int site, pc_value info) {
-    return pc_of_pointer(info.tag, copy_of((pc_worker *)t, site, info, 0));
+    return pc_reports_keep(&((pc_worker *)t)->reports, t, site, info);
 }
 
 bool pc_worker_open(pc_worker *worker) {
@@ -69,37 +15,44 @@ bool pc_worker_open(pc_worker *worker) {
     return pc_thread_open(&worker->thread);
 }
 
-void pc_reports_free(pc_reports *reports) {
-    for (pc_chunk *chunk = reports->chunks, *next; chunk; chunk = next) {
-        next = chunk->next;
-        free(chunk);
-    }
-    *reports = (pc_reports){0};
+PC_INLINE void run_step(const pc_driver *d, pc_worker *worker, int64_t i) {
+    pc_row *row = &worker->row;
+    const pf_batch *batch = &d->batch;
+    row->action = (const char *)batch->actions + i * d->action_bytes;
+    row->observation = (char *)batch->observations + i * d->observation_bytes;
+    row->final_observation = (char *)batch->final_observations + i * d->observation_bytes;
+    row->action_mask = batch->action_masks ? batch->action_masks + i * d->mask_bytes : NULL;
+    pc_begin(&worker->thread);
+    d->step(&worker->thread, d->envs[i].heap.root);
+}
+
+PC_INLINE void report(const pc_driver *d, pc_worker *worker, int64_t row, const pc_infos *infos) {
+    if (infos->info.tag | infos->final_info.tag)
+        pc_reports_add(&worker->reports, &worker->thread, d->calls, row, infos);
+}
+
+static void play_agents(const pc_driver *d, pc_worker *worker, int64_t i) {
+    const pf_batch *batch = &d->batch;
+    const int64_t first = i * d->slots;
+    pc_infos infos[d->slots];
+    for (int64_t slot = 0; slot < d->slots; slot++)
+        infos[slot].info.tag = infos[slot].final_info.tag = PC_MISSING;
+    worker->row.slots = (pc_slots){batch->rewards + first,         batch->episode_returns + first,
+                                   batch->episode_lengths + first, batch->terminals + first,
+                                   batch->truncations + first,     batch->masks + first,
+                                   batch->env_resets + i,          infos};
+    run_step(d, worker, i);
+    for (int64_t slot = 0; slot < d->slots; slot++) report(d, worker, first + slot, infos + slot);
 }
 
 PC_INLINE void play(const pc_driver *d, pc_worker *worker, int64_t i) {
     pc_row *row = &worker->row;
     pc_env *env = d->envs + i;
     const pf_batch *batch = &d->batch;
-    row->action = (const char *)batch->actions + i * d->action_bytes;
-    row->observation = (char *)batch->observations + i * d->observation_bytes;
-    row->final_observation = (char *)batch->final_observations + i * d->observation_bytes;
-    row->action_mask = batch->action_masks ? batch->action_masks + i * d->mask_bytes : NULL;
-    row->info.tag = row->final_info.tag = PC_MISSING;
-    if ((row->wants_info = --worker->until_info <= 0)) worker->until_info = d->info_stride;
-    pc_begin(&worker->thread);
-    d->step(&worker->thread, env->heap.root);
-
-    if (row->info.tag | row->final_info.tag) {
-        pc_reports *reports = &worker->reports;
-        pc_report *report = reserve(worker, sizeof *report);
-        const volatile pc_row *given = row;
-        *report = (pc_report){NULL, i, pc_of_int(given->info.tag, given->info.i),
-                              pc_of_int(given->final_info.tag, given->final_info.i)};
-        *(reports->last ? &reports->last->next : &reports->first) = report;
-        reports->last = report;
-        reports->count++;
-    }
+    if (d->slots) return play_agents(d, worker, i);
+    row->infos.info.tag = row->infos.final_info.tag = PC_MISSING;
+    run_step(d, worker, i);
+    report(d, worker, i, &row->infos);
     batch->rewards[i] = (float)row->reward;
     batch->terminals[i] = row->terminal;
     batch->truncations[i] = row->truncation;
@@ -150,14 +103,25 @@ static inline void note_hints(pc_env *env, const pc_thread *t) {
     if (count < PC_HINTS) env->hints[count] = NULL;
 }
 
+static void hold(const pc_driver *d, int64_t i) {
+    const int64_t rows = d->slots ? d->slots : 1;
+    for (int64_t row = i * rows; row < (i + 1) * rows; row++) {
+        d->batch.rewards[row] = 0;
+        d->batch.terminals[row] = d->batch.truncations[row] = 0;
+    }
+    d->batch.env_resets[i] = 0;
+}
+
 static __attribute__((noinline)) void step_from(const pc_driver *d, pc_worker *worker,
-                                                volatile int64_t *at, int64_t last, bool is_stuck) {
+                                                volatile int64_t *at, int64_t last) {
+    // Which infos are kept must not depend on which thread steps an env.
+    int64_t until_info = d->info_stride - (d->calls * d->num_envs + *at) % d->info_stride;
     for (int64_t i = *at; i < last; *at = ++i) {
         pc_env *env = d->envs + i;
+        if ((worker->row.wants_info = --until_info == 0)) until_info = d->info_stride;
         if (d->hold && d->hold[i]) {
-            d->batch.rewards[i] = 0;
-            d->batch.terminals[i] = d->batch.truncations[i] = d->batch.env_resets[i] = 0;
-        } else if (!env->in_heap || is_stuck) {
+            hold(d, i);
+        } else if (!env->in_heap || worker->is_stuck) {
             env->is_pending = true;
             worker->pending++;
         } else {
@@ -171,33 +135,56 @@ static __attribute__((noinline)) void step_from(const pc_driver *d, pc_worker *w
 
 static void step_range(const pc_driver *d, pc_worker *worker, int64_t first, int64_t last) {
     volatile int64_t at = first;
-    volatile bool is_stuck = false; // in an endless loop, which only Python can interrupt
     if (sigsetjmp(worker->thread.escape, 0)) {
         pc_undo_all(&worker->thread);
         d->envs[at].trap = worker->thread.trap;
         d->envs[at++].is_pending = true;
         worker->pending++;
-        is_stuck = worker->thread.trap == PC_OUT_OF_FUEL;
+        worker->is_stuck = worker->thread.trap == PC_OUT_OF_FUEL;
     }
-    step_from(d, worker, &at, last, is_stuck);
+    step_from(d, worker, &at, last);
 }
 
-void pc_step_part(void *driver, int part) {
+// Each thread starts with the envs that it had last time, which its core may still have in cache.
+static void step_part(void *driver, int part) {
     const pc_driver *d = driver;
-    const int64_t count = d->last - d->first;
-    step_range(d, d->workers + part, d->first + count * part / d->parts,
-               d->first + count * (part + 1) / d->parts);
+    for (int turn = 0; turn < d->threads; turn++) {
+        pc_worker *owner = d->workers + (part + turn) % d->threads;
+        for (int64_t first; (first = atomic_fetch_add(&owner->next, d->grain)) < owner->last;) {
+            const int64_t last = first + d->grain;
+            step_range(d, d->workers + part, first, last < owner->last ? last : owner->last);
+        }
+    }
 }
 
 int pc_step_envs(void *driver, int64_t first, int64_t last) {
-    const pc_driver *d = driver;
-    step_range(d, d->workers, first, last);
-    return !d->workers->pending;
+    pc_driver *d = driver;
+    const int64_t count = last - first, began = d->is_timed ? pf_now() : 0;
+    int64_t pending = 0;
+    for (int part = 0; part < d->threads; part++) {
+        pc_worker *worker = d->workers + part;
+        atomic_store_explicit(&worker->next, first + count * part / d->threads,
+                              memory_order_relaxed);
+        worker->last = first + count * (part + 1) / d->threads;
+        worker->is_stuck = false;
+    }
+    d->calls++, d->grain = 1 + count / d->threads / GRAINS;
+    if (d->pool) {
+        pf_pool_run(d->pool, step_part, d);
+    } else {
+        step_range(d, d->workers, first, last);
+    }
+    for (int part = 0; part < d->threads; part++) pending += d->workers[part].pending;
+    if (d->is_timed && pending <= 1) {
+        const int64_t took = pf_now() - began;
+        if (!d->timed_calls++ || took < d->least_nanoseconds) d->least_nanoseconds = took;
+    }
+    return !pending;
 }
 
 int pc_try_step(pc_driver *driver, int64_t env) {
     pc_worker *worker = driver->workers;
-    worker->until_info = 0;
+    worker->row.wants_info = true;
     if (sigsetjmp(worker->thread.escape, 0)) return worker->thread.trap;
     play(driver, worker, env);
     return PC_NO_TRAP;

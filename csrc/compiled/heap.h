@@ -23,7 +23,7 @@ PC_INLINE void pc_begin(pc_thread *t) {
     t->top = t->nursery;
     t->log_top = t->log;
     t->fuel = PC_FUEL;
-    t->logged_generator = NULL;
+    t->logged_generator = t->logged_simulation = NULL;
 }
 
 // Runs an entry, and returns its trap. The caller then commits or undoes it.

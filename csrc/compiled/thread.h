@@ -24,9 +24,10 @@ typedef struct {
 typedef struct pc_thread {
     char *top, *nursery, *end; // recursive calls keep their variables from `end` downwards
     pc_undo *log_top, *log, *log_end;
-    int64_t fuel;                 // turns of loops that are left; an endless one goes on in Python
-    const void *logged_generator; // its state is in the log already
-    int depth;                    // of calls that may recurse
+    int64_t fuel;                  // turns of loops that are left; an endless one goes on in Python
+    const void *logged_generator;  // its state is in the log already
+    const void *logged_simulation; // as is this one's
+    int depth;                     // of calls that may recurse
     int trap;
     const pc_value *outside;     // by index in Program.outside
     const int64_t *known_hashes; // Python's hash of each known object, by variant

@@ -93,7 +93,7 @@ def fingerprint(thing: Any) -> Any:
     if isinstance(thing, types.FunctionType):
         return thing.__module__, thing.__code__.co_firstlineno, fingerprint(thing.__code__)
     if isinstance(thing, enum.Enum | types.ModuleType):
-        return repr(thing)
+        return repr(thing), str(vars(thing).get("__version__"))
     parts = [fingerprint(getattr(thing, name)) for name in _PARTS.get(type(thing), ())]
     return type(thing).__name__, getattr(thing, "__name__", None), parts
 

@@ -1,13 +1,16 @@
 """A batch's rows as constants, by which compiled code reads an action and writes a result."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from puffer.core.bounds import float32_bounds
-from puffer.emulation.structure import Structure
+from puffer.emulation.structure import AgentSpaces, Structure
 from puffer.errors import CompileError
+
+MOST_ROLES, MOST_SLOTS = 16, 4096
 
 
 class Observed(NamedTuple):
@@ -21,6 +24,7 @@ class Observed(NamedTuple):
     offset: int = 0
     dtype: Any = None
     shape: tuple[int, ...] = ()
+    room: tuple[int, ...] = ()  # the shape of its field, if padding lies between its values
 
 
 class Acted(NamedTuple):
@@ -33,31 +37,62 @@ class Acted(NamedTuple):
     dtype: Any = None
     shape: tuple[int, ...] = ()
     lows: tuple[int, ...] = ()  # one for all, or one for each
+    counts: tuple[int, ...] = ()  # of each one's choices, if the row has room for more
+
+
+class Role(NamedTuple):
+    """One kind of agent."""
+
+    observation: Observed
+    action: Acted
+    mask_source: str  # "observation", "info" or "none"
+    warns_of_mask: bool  # in an info
+    mask_runs: tuple[tuple[int, int], ...]  # the first column and the count of its own choices
+    any_action: bytes  # the row of masks that forbids nothing; empty if the batch has no masks
 
 
 class Layout(NamedTuple):
-    observation: Observed
-    action: Acted
+    api: str
+    roles: tuple[Role, ...]
+    slot_roles: bytes  # an index into `roles` for each slot
     action_dtype: np.dtype  # of the row
-    mask_size: int  # 0 if the batch has no masks
-    mask_source: str  # "observation", "info" or "none"
-    warns_of_mask: bool  # in an info
+    action_bytes: int
+    observation_bytes: int
 
 
 def layout_of(structure: Structure) -> Layout:
-    if structure.api != "gymnasium":
-        kind = "a PufferEnv" if structure.api == "native" else "an env of several agents"
-        raise CompileError(f"it is {kind}, and only Gymnasium envs can be compiled")
-    (role,), spec = structure.roles, structure.spec
-    in_info = structure.mask_in_info and bool(spec.choices)
-    source = "observation" if role.mask_in_observation else "info" if in_info else "none"
+    spec = structure.spec
+    if structure.api == "native":
+        raise CompileError("it is a PufferEnv, which writes its own buffers")
+    if structure.api != "gymnasium" and structure.agent_names is None:
+        raise CompileError("its population is open-ended; list its agents in possible_agents")
+    if len(structure.roles) > MOST_ROLES or spec.agents > MOST_SLOTS:
+        raise CompileError(f"it has over {MOST_SLOTS:,} agents, or over {MOST_ROLES} kinds of them")
     return Layout(
-        _observed(role.observation, structure),
-        _acted(role.action, structure),
+        structure.api,
+        tuple(_role(role, structure) for role in structure.roles),
+        bytes(structure.slot_roles),
         spec.action_dtype,
-        sum(spec.choices) if spec.has_action_masks or spec.optional_masks else 0,
+        math.prod(spec.action_shape) * spec.action_dtype.itemsize,
+        spec.observation_space.low.nbytes,
+    )
+
+
+def _role(role: AgentSpaces, structure: Structure) -> Role:
+    spec, has_choices = structure.spec, bool(role.actions.choices)
+    in_info = structure.mask_in_info and has_choices
+    source = "observation" if role.mask_in_observation else "info" if in_info else "none"
+    columns, any_action = structure.actions.mask_columns(role.actions), b""
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
+    if spec.has_action_masks or spec.optional_masks:
+        any_action = structure.actions.any_action(role.actions).tobytes()
+    return Role(
+        _observed(role.observation, structure),
+        _acted(role.action, tuple(role.actions.choices), structure),
         source,
-        bool(spec.choices) and source == "none" and structure.options.action_masks is not False,
+        has_choices and source == "none" and structure.options.action_masks is not False,
+        tuple((int(run[0]), len(run)) for run in runs if len(run)),
+        any_action,
     )
 
 
@@ -72,17 +107,20 @@ def _observed(node: Any, structure: Structure) -> Observed:
         structure.observations.fields[node.path],
         "text" if node.kind == "text" else "array",
     )
-    return Observed(kind, key, node.encode, (), (), field.offset, field.dtype, node.box.shape)
+    shape, stored = node.box.shape, field.box.shape
+    room = stored if len(shape) == len(stored) and shape[1:] != stored[1:] else ()
+    return Observed(kind, key, node.encode, (), (), field.offset, field.dtype, shape, room)
 
 
-def _acted(part: Any, structure: Structure) -> Acted:
+def _acted(part: Any, choices: tuple[int, ...], structure: Structure) -> Acted:
     key, width = part.path[-1] if part.path else None, structure.spec.action_dtype.itemsize
     if part.kind in ("text", "oneof"):
         raise CompileError(
             f"its action holds a {type(part.space).__name__}, which cannot be compiled"
         )
     if part.box is None:
-        return Acted(part.kind, key, tuple(_acted(child, structure) for child in part.children))
+        parts = tuple(_acted(child, choices, structure) for child in part.children)
+        return Acted(part.kind, key, parts)
     box = part.box
     if part.kind == "floats":
         nearest = float32_bounds(box.low, box.high)[0]
@@ -92,6 +130,7 @@ def _acted(part: Any, structure: Structure) -> Acted:
         return Acted("floats", key, (), offset, box.dtype, box.shape)
     lows = tuple(map(int, box.low.ravel()))
     kind = "index" if isinstance(part.space, spaces.Discrete) else "indices"
+    own = slice(part.first, part.first + len(lows))
     return Acted(
         kind,
         key,
@@ -100,4 +139,5 @@ def _acted(part: Any, structure: Structure) -> Acted:
         box.dtype,
         box.shape,
         lows[:1] if len(set(lows)) == 1 else lows,
+        () if choices[own] == structure.spec.choices[own] else choices[own],
     )

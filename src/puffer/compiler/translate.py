@@ -5,7 +5,6 @@ import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-import puffer.compiler.library.names  # noqa: F401
 from puffer.compiler.back.emitter import emit
 from puffer.compiler.back.ir import Function, Role, flattened
 from puffer.compiler.back.passes import optimized
@@ -15,6 +14,7 @@ from puffer.compiler.front.interpreter import Interpreter, TooLarge
 from puffer.compiler.front.registry import is_library
 from puffer.compiler.front.source import Definition, Source
 from puffer.compiler.front.values import NOTHING, Single, constant
+from puffer.compiler.library.names import add_imported_packages
 from puffer.compiler.model.graph import Graph
 from puffer.compiler.model.kinds import is_known
 from puffer.compiler.model.program import Program, Site
@@ -48,6 +48,7 @@ class Translator:
         graph, limit = self._memory.graph, sys.getrecursionlimit()
         if self._latest and self._latest[0] == graph.changes:
             return self._latest[1]
+        add_imported_packages()
         sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
         try:
             for _ in range(MOST_PASSES):
@@ -89,7 +90,7 @@ class Translator:
         if len(ops) > MOST_OPERATIONS:
             reason = f"with its calls inlined, the code has over {MOST_OPERATIONS:,} operations"
             raise TooLarge(interpreter.last_site._replace(reason=reason))
-        source, sites = emit(functions, len(interpreter.links))
+        source, sites = emit(functions, len(interpreter.links), sorted(interpreter.headers))
         root = self._memory.graph.root.type
         outside = [one for _, one in interpreter.outside.values()]
         types = [root, *(one.slot.type for one in outside)]

@@ -352,9 +352,7 @@ cdef class Codec:
         )
         if structure.spec.has_action_masks or structure.optional_masks:
             self.mask_columns = layout.mask_columns(role.actions)
-            self.any_action = np.zeros(sum(layout.choices), bool)
-            self.any_action[self.mask_columns] = True
-            self.any_action[list(layout.mask_starts[: len(layout.choices)])] = True
+            self.any_action = layout.any_action(role.actions)
 
     cdef void allow_any_action(self, unsigned char *row) noexcept:
         memcpy(row, address(self.any_action), cnp.PyArray_SIZE(self.any_action))

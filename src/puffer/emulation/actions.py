@@ -143,6 +143,13 @@ class ActionLayout:
         ]
         return np.concatenate([np.zeros(0, np.intp), *runs])
 
+    def any_action(self, agent: AgentActions) -> np.ndarray:
+        """The row of action masks that forbids the agent nothing, and leaves no choice empty."""
+        row = np.zeros(sum(self.choices), bool)
+        row[self.mask_columns(agent)] = True
+        row[list(self.mask_starts[: len(self.choices)])] = True
+        return row
+
     def flatten(self, agent: AgentActions, actions: Any, count: int) -> np.ndarray:
         """Rows for `count` actions batched as in Gymnasium.
 

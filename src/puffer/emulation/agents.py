@@ -25,6 +25,18 @@ from puffer.emulation.tree import Analyser
 from puffer.emulation.values import BadData, SlotInfos, brief
 
 
+class Lives:
+    """What a stepper knows of its env's agents between steps. A compiled step keeps it too."""
+
+    def __init__(self, slots: dict[Any, int], mask_method: Callable[..., Any] | None) -> None:
+        self.slots = slots  # by agent; it is empty if the population is open-ended
+        self.mask_method = mask_method
+        self.asks_by_agent = mask_method is not None and not masks.takes(mask_method, 0)
+        self.alive: dict[Any, int] = {}
+        self.listed_dead: list[Any] = []  # some envs go on listing an agent after its flag
+        self.mover = 0  # in a turn-based env
+
+
 class AgentsStepper(Stepper):
     """Keeps track of who is alive in which slot, for either of PettingZoo's APIs."""
 
@@ -40,19 +52,17 @@ class AgentsStepper(Stepper):
         mask_method: Callable[..., Any] | None,
     ) -> None:
         super().__init__(env, batch)
-        self._mask_method = mask_method
-        self._asks_by_agent = mask_method is not None and not masks.takes(mask_method, 0)
         self._guard = masks.MethodGuard(is_trusted=bool(structure.options.action_masks))
         self._structure = structure
         self._role_codecs = codecs
         self._codecs = [codecs[role] for role in structure.slot_roles]  # by slot
         self._own_slots = {name: slot for slot, name in enumerate(structure.agent_names or ())}
-        self._alive: dict[Any, int] = {}
+        self.lives = Lives(self._own_slots, mask_method)
         self._owed: dict[int, float] = {}  # rewards that could not go in a row on their own step
         self._last_role: tuple[Any, Any, Codec] = (None, None, codecs[0])
 
     def _empty(self) -> None:
-        self._alive.clear()
+        self.lives.alive.clear()
         self._owed.clear()
         for slot, codec in enumerate(self._codecs):
             self.blank(codec, slot)
@@ -63,7 +73,7 @@ class AgentsStepper(Stepper):
             return
         # A slot that was vacated on this step is taken last: its row still speaks of the death.
         free = sorted(
-            set(range(len(self._codecs))) - set(self._alive.values()),
+            set(range(len(self._codecs))) - set(self.lives.alive.values()),
             key=lambda slot: (slot in finals, slot),
             reverse=True,
         )
@@ -81,10 +91,10 @@ class AgentsStepper(Stepper):
                 current[slot] = {"agent": agent}
             else:
                 raise BadData(
-                    f"agent {agent!r} with {len(self._alive)} already alive; "
+                    f"agent {agent!r} with {len(self.lives.alive)} already alive; "
                     f"pass a max_agents above {len(self._codecs)}"
                 )
-            self._alive[agent] = slot
+            self.lives.alive[agent] = slot
             self.open_life(slot)
 
     def _codec_of(self, agent: Any) -> Codec:
@@ -105,7 +115,7 @@ class AgentsStepper(Stepper):
         return self._last_role[2]
 
     def _show(self, agent: Any, observation: Any, info: Any) -> None:
-        slot = self._alive[agent]
+        slot = self.lives.alive[agent]
         try:
             self.observe(self._codecs[slot], slot, observation, info)
         except BadData as error:
@@ -113,19 +123,22 @@ class AgentsStepper(Stepper):
 
     def _method_masks(self, movers: Iterable[Any]) -> Mapping[Any, Any]:
         """What the env's `action_masks` method gives, by agent."""
-        return self._guard.ask(self._call_mask_method, self._require_fit, movers) or {}
+        given = self._guard.ask(self._call_mask_method, self._require_fit, movers)
+        if self._guard.has_given_up:
+            self.lives.mask_method = None
+        return given or {}
 
     def _call_mask_method(self, movers: Iterable[Any]) -> Mapping[Any, Any]:
-        assert self._mask_method is not None
-        if self._asks_by_agent:
-            return {agent: self._mask_method(agent) for agent in movers}
-        given = self._mask_method()
-        if given is None or (isinstance(given, Mapping) and given.keys() & self._alive.keys()):
+        assert self.lives.mask_method is not None
+        if self.lives.asks_by_agent:
+            return {agent: self.lives.mask_method(agent) for agent in movers}
+        given = self.lives.mask_method()
+        if given is None or (isinstance(given, Mapping) and given.keys() & self.lives.alive.keys()):
             return given or {}
         return self._assign_masks(given)
 
     def _require_fit(self, legal: Mapping[Any, Any]) -> None:
-        for agent, slot in self._alive.items():
+        for agent, slot in self.lives.alive.items():
             role = self._structure.roles[self._role_codecs.index(self._codecs[slot])]
             masks.require_fit(role.actions, legal.get(agent))
 
@@ -137,7 +150,7 @@ class AgentsStepper(Stepper):
         self, agent: Any, observation: Any, info: Any, mask: Any, current: SlotInfos
     ) -> None:
         """`mask` counts if the info has none."""
-        slot, info = self._alive[agent], own_info(info)
+        slot, info = self.lives.alive[agent], own_info(info)
         has_own = mask is None or info.get(KEY) is not None
         self._show(agent, observation, info if has_own else {KEY: mask})
         self.batch.masks[slot] = True
@@ -147,28 +160,30 @@ class AgentsStepper(Stepper):
     def _pay_living(self, rewards: Any) -> dict[Any, Any]:
         """Pay the agents whose lives are open, and return the rewards of the others."""
         unpaid = dict(_by_agent(rewards, "rewards"))
-        for agent, slot in self._alive.items():
+        for agent, slot in self.lives.alive.items():
             self.pay(slot, as_reward(unpaid.pop(agent, 0.0)) + self._owed.pop(slot, 0.0))
         return unpaid
 
     def _retire(self, agent: Any, finals: SlotInfos) -> None:
         """Close a life. One that ends with no flag at all counts as terminated."""
         terminated, truncated = self._flags(agent)
-        slot = self._alive[agent]
+        slot = self.lives.alive[agent]
         observation, info = self._last_look(agent)
         finals[slot] = own_info(info)
         if observation is not None:
             self._show(agent, observation, finals[slot])
         self.close_life(slot, terminated or not truncated, truncated)
         self.blank(self._codecs[slot], slot)
-        del self._alive[agent]
+        del self.lives.alive[agent]
 
     def _turn_over(self, unpaid: dict[Any, Any], current: SlotInfos, finals: SlotInfos) -> None:
         """Close the lives that have ended, open those that begin, and pay what is left."""
         going_on = {agent: None for agent in self.env.agents if not any(self._flags(agent))}
-        for agent in [agent for agent in self._alive if agent not in going_on]:
+        for agent in [agent for agent in self.lives.alive if agent not in going_on]:
             self._retire(agent, finals)
-        newcomers = [one for one in going_on if one not in self._alive and self._can_start(one)]
+        newcomers = [
+            one for one in going_on if one not in self.lives.alive and self._can_start(one)
+        ]
         self._admit(newcomers, current, finals)
         for agent, reward in unpaid.items():
             if amount := as_reward(reward):
@@ -180,12 +195,12 @@ class AgentsStepper(Stepper):
 
     def _pay_outsider(self, agent: Any, reward: float, finals: SlotInfos) -> None:
         """Pay an agent that did not take part in this step: a newborn, or one that is dead."""
-        slot = self._alive.get(agent, self._own_slots.get(agent))
+        slot = self.lives.alive.get(agent, self._own_slots.get(agent))
         if slot is None:
             warnings.warn(
                 "a reward was left out: its agent is not alive, and has no slot", stacklevel=2
             )
-        elif slot in finals and agent in self._alive:
+        elif slot in finals and agent in self.lives.alive:
             self._owed[slot] = reward
         else:
             self.pay(slot, reward)
@@ -203,17 +218,17 @@ class ParallelStepper(AgentsStepper):
         result = old_gym.reset(self.env, reset_arguments(seed, options))
         self._read(*unpack(result, 2, "reset"))
         self._empty()
-        self._listed_dead: set[Any] = set()  # some envs go on listing an agent after its flag
+        self.lives.listed_dead.clear()
         current: SlotInfos = {}
         self._admit(list(dict.fromkeys(self.env.agents)), current, {})
-        if not self._alive:
+        if not self.lives.alive:
             raise BadData("no agents from reset")
         return self._show_all(current)
 
     def advance(self, infos: Infos) -> None:
         actions = {}
         for agent in self.env.agents:
-            slot = self._alive.get(agent)
+            slot = self.lives.alive.get(agent)
             if slot is None:
                 actions[agent] = self.idle_action(self._codec_of(agent))
             else:
@@ -227,9 +242,9 @@ class ParallelStepper(AgentsStepper):
         current: SlotInfos = {}
         finals: SlotInfos = {}
         self._turn_over(self._pay_living(rewards), current, finals)
-        self._listed_dead = set(self.env.agents) - self._alive.keys()
+        self.lives.listed_dead[:] = [one for one in self.env.agents if one not in self.lives.alive]
         self._show_all(current)
-        if self._alive:
+        if self.lives.alive:
             self.report(current, finals, infos)
             return
         for slot, info in current.items():
@@ -241,8 +256,12 @@ class ParallelStepper(AgentsStepper):
         self._infos = dict(_by_agent({} if infos is None else infos, "infos"))
 
     def _show_all(self, current: SlotInfos) -> SlotInfos:
-        legal = self._method_masks(self._alive) if self._mask_method and self._alive else {}
-        for agent in self._alive:
+        legal = (
+            self._method_masks(self.lives.alive)
+            if self.lives.mask_method and self.lives.alive
+            else {}
+        )
+        for agent in self.lives.alive:
             if agent not in self._observations:
                 raise BadData(f"no observation for agent {agent!r}, which is alive")
             info = self._infos.pop(agent, None)
@@ -261,7 +280,7 @@ class ParallelStepper(AgentsStepper):
         return self._observations.get(agent), self._infos.pop(agent, None)
 
     def _can_start(self, agent: Any) -> bool:
-        return agent in self._observations or agent not in self._listed_dead
+        return agent in self._observations or agent not in self.lives.listed_dead
 
 
 class TurnStepper(AgentsStepper):
@@ -272,19 +291,19 @@ class TurnStepper(AgentsStepper):
         self._empty()
         current: SlotInfos = {}
         self._find_mover({}, current, {})
-        if not self._alive:
+        if not self.lives.alive:
             raise BadData("no agents from reset")
         return current
 
     def advance(self, infos: Infos) -> None:
-        slot = self._mover
+        slot = self.lives.mover
         self.env.step(self.action(self._codecs[slot], slot))
         self.clear()
         self.batch.masks[slot] = False
         current: SlotInfos = {}
         finals: SlotInfos = {}
         self._find_mover(self.env.rewards, current, finals)
-        if self._alive:
+        if self.lives.alive:
             self.report(current, finals, infos)
         else:
             self.restart(finals, infos)
@@ -296,17 +315,17 @@ class TurnStepper(AgentsStepper):
             self._terminations, self._truncations = env.terminations, env.truncations
             if not env.agents or not any(self._flags(env.agent_selection)):
                 break
-            if env.agent_selection in self._alive:
+            if env.agent_selection in self.lives.alive:
                 self._retire(env.agent_selection, finals)
             env.step(None)
         self._turn_over(unpaid, current, finals)
-        if not self._alive:
+        if not self.lives.alive:
             return
         agent = env.agent_selection
-        if agent not in self._alive:
+        if agent not in self.lives.alive:
             raise BadData(f"turn after turn to agent {agent!r}, which is not alive")
-        self._mover = self._alive[agent]
-        mask = self._method_masks([agent]).get(agent) if self._mask_method else None
+        self.lives.mover = self.lives.alive[agent]
+        mask = self._method_masks([agent]).get(agent) if self.lives.mask_method else None
         self._give_turn(agent, env.observe(agent), env.infos.get(agent), mask, current)
 
     def _assign_masks(self, given: Any) -> Mapping[Any, Any]:

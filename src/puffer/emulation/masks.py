@@ -60,6 +60,10 @@ class MethodGuard:
     def __init__(self, is_trusted: bool = False) -> None:
         self._is_usable = True if is_trusted else None
 
+    @property
+    def has_given_up(self) -> bool:
+        return self._is_usable is False
+
     def ask(self, method: Callable[..., Any], check: Callable[[Any], None], *args: Any) -> Any:
         """What `method` gives, or None. `check` raises BadData for an answer that does not fit."""
         if self._is_usable is not None:

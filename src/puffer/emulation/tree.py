@@ -1,7 +1,9 @@
 """Analyses an observation space into a tree whose leaves are arrays."""
 
+import contextlib
 import copy
 import functools
+import io
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -174,7 +176,8 @@ def _samples(space: Space) -> Iterator[Any]:
 
 def _contains_any_text(space: Space) -> bool:
     try:
-        return bool(space.contains("an arbitrary sentence"))
+        with contextlib.redirect_stdout(io.StringIO()):  # MiniGrid's missions print why not
+            return bool(space.contains("an arbitrary sentence"))
     except NotImplementedError:
         return True
 

@@ -51,6 +51,15 @@ def test_a_line_that_cannot_be_compiled_costs_only_its_own_steps(capsys):
     )
 
 
+def test_an_env_that_is_held_when_its_check_is_due_loses_no_step(capsys):
+    pair = Pair(Rare)
+    pair.reset()
+    for _ in range(supervisor.FIRST_CHECKS):
+        for envs in (pair.ours, pair.theirs):
+            engine_of(envs).step(np.zeros(4, int), np.ones(4, bool))
+        pair.play(7)
+
+
 class Growing(Walk):
     def extra(self, action):
         self.big = (

@@ -127,11 +127,6 @@ def test_arguments_that_do_not_go_with_compiling(arguments, message):
         puffer.make(Walk, 2, **arguments)
 
 
-def test_an_env_of_several_agents_is_refused():
-    with pytest.raises(puffer.CompileError, match="only Gymnasium envs"):
-        puffer.make("pettingzoo.classic.tictactoe_v3:env", compile=True)
-
-
 def test_numpy_set_to_raise_is_refused():
     with np.errstate(divide="raise"), pytest.raises(puffer.CompileError, match=r"np\.seterr"):
         puffer.make(Walk, compile=True)
@@ -255,7 +250,10 @@ def test_a_fault_of_the_compiler_does_not_stop_auto(monkeypatch, capsys):
     assert "compiler failed with ZeroDivisionError" in capsys.readouterr().err
 
 
-def test_an_env_on_box2d_gets_a_line_and_a_reason():
-    pytest.importorskip("Box2D")
-    with pytest.raises(puffer.CompileError, match=r"lunar_lander.py:\d+"):
-        puffer.make("LunarLander-v3", compile=True)
+@pytest.mark.parametrize(
+    ("env", "package"), [("LunarLander-v3", "Box2D"), ("ALE/Pong-v5", "ale_py")]
+)
+def test_an_env_on_another_native_library_gets_a_line_and_that_librarys_name(env, package):
+    pytest.importorskip(package)
+    with pytest.raises(puffer.CompileError, match=rf"\.py:\d+: .*{package}'s"):
+        puffer.make(env, compile=True)

@@ -7,6 +7,8 @@ import popgym  # noqa: F401
 import pytest
 from compiled_envs import Pair, brief_checks  # noqa: F401
 
+from puffer.vector.compiled.roots import Root
+
 TAXI = next(name for name in ("Taxi-v4", "Taxi-v3") if name in gymnasium.registry)
 ENVS = [
     *("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"),
@@ -26,9 +28,9 @@ class WithStandIns(Pair):
 
     def reset(self):
         self.ours.reset()
-        self.streams = type(root := self.engine.twins.roots[0])(None, None, None)
+        self.streams = Root()
         self.streams.seed(int(self.engine.seeds(0)[0]))
-        assert root.np_random is not self.streams.np_random
+        assert self.engine.twins.roots[0].np_random is not self.streams.np_random
         with self.streams.as_global():
             self.theirs.reset()
 

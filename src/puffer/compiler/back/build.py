@@ -64,7 +64,9 @@ def toolchain_digest() -> str:
 
 def library_of(source: str) -> Path:
     """The C lies beside it. Any number of processes may ask at once."""
-    key = hashlib.sha256(repr([toolchain_digest(), flags(), source]).encode()).hexdigest()[:24]
+    packages = [sys.modules["mujoco"]] if '"compiled/mujoco.h"' in source else []
+    parts = [toolchain_digest(), flags(), source, *(one.__version__ for one in packages)]
+    key = hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
     library = folder() / f"{key}.so"
     if library.is_file():
         return library
@@ -76,7 +78,8 @@ def library_of(source: str) -> Path:
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         written, built = Path(scratch, f"{key}.c"), Path(scratch, library.name)
         written.write_text(source)
-        inputs = [f"-I{catalog.CSRC}", written, *filter(Path.exists, archives), "-lm"]
+        folders = [catalog.CSRC, *(Path(one.__path__[0], "include") for one in packages)]
+        inputs = [*(f"-I{one}" for one in folders), written, *filter(Path.exists, archives), "-lm"]
         command = [*c_compiler(), *flags(), *map(str, inputs), "-o", str(built)]
         result = subprocess.run(command, capture_output=True, check=False)
         written.replace(library.with_suffix(".c"))

@@ -6,10 +6,13 @@ from puffer.compiler.back.ir import Function, Op, Role
 from puffer.compiler.model.program import FIRST_SITE, Site
 
 
-def emit(functions: Sequence[Function], links: int) -> tuple[str, list[Site]]:
+def emit(
+    functions: Sequence[Function], links: int, headers: Sequence[str]
+) -> tuple[str, list[Site]]:
     """The source, and the sites that it numbers."""
     sites: dict[Site, int] = {}
-    lines = ['#include "compiled/library.h"', "", f"PC_EXPORT void *pc_links[{links + 1}];"]
+    lines = [f'#include "{header}"' for header in headers]
+    lines += ["", f"PC_EXPORT void *pc_links[{links + 1}];"]
     for function in functions:
         lines += [
             "",

@@ -9,7 +9,14 @@ from puffer.compiler.front.cells import OUTSIDE
 from puffer.compiler.front.frames import Frames, Super
 from puffer.compiler.front.registry import METHODS, OBJECT_METHODS, Macro, is_library
 from puffer.compiler.front.values import UNBOUND, Single, Value, constant, fixed
-from puffer.compiler.model.kinds import MISSING, RECORDS, Kind, is_named_tuple, module_of
+from puffer.compiler.model.kinds import (
+    MISSING,
+    RECORDS,
+    Kind,
+    is_named_tuple,
+    module_of,
+    qualified_name,
+)
 from puffer.compiler.model.readers import Attribute, ClassAttribute
 from puffer.compiler.model.types import Fixed, Known
 
@@ -192,10 +199,10 @@ class Attributes(Frames):
             return value
         if hasattr(cls, "__get__"):
             folded = self.fold(getattr, [holder, constant(name)], {})
-            return folded or self.unsupported(f"{holder.atom.cls.__name__}.{name}")
+            return folded or self.unsupported(f"{qualified_name(holder.atom.cls)}.{name}")
         return member
 
     def _require_plain_lookup(self, cls: type) -> None:
         owner = next(base for base in cls.__mro__ if "__getattribute__" in vars(base))
         if module_of(owner) not in _PLAIN_LOOKUP:
-            self.unsupported(f"the attributes of a {cls.__name__}")
+            self.unsupported(f"the attributes of {qualified_name(cls)}")

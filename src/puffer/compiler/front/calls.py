@@ -23,7 +23,7 @@ from puffer.compiler.front.values import (
     fixed,
     virtuals_in,
 )
-from puffer.compiler.model.kinds import MISSING, Kind, is_global_generator, module_of
+from puffer.compiler.model.kinds import MISSING, Kind, is_global_generator, qualified_name
 from puffer.compiler.model.readers import Attribute, Derived, dispatched
 from puffer.compiler.model.types import Fixed, Known, atoms_in
 
@@ -82,7 +82,7 @@ class Calls(Attributes):
         if entry := FUNCTIONS.get(id(function)):
             function = entry.implementation
         elif isinstance(function, types.BuiltinFunctionType):
-            self.unsupported(f"a call of {_name_of(function)}")
+            self.unsupported(f"a call of {qualified_name(function)}")
         return getattr(function, "list_depth", 0) if is_library(function) else 0
 
     def each(self, iterable: Value, body: Consumer, assigned: Sequence[Variable] = ()) -> None:
@@ -180,8 +180,10 @@ class Calls(Attributes):
                 ):
                     return self.split(args, lambda *ones: self._call_known(callee, ones, keywords))
             if entry.implementation is None:
-                self.unsupported(f"{_name_of(function)} of values that vary")
-            return self._call_library(entry.implementation, args, keywords, _name_of(function))
+                self.unsupported(f"{qualified_name(function)} of values that vary")
+            return self._call_library(
+                entry.implementation, args, keywords, qualified_name(function)
+            )
         if isinstance(function, Macro | types.FunctionType) and is_library(function):
             return self._call_library(function, args, keywords, function.__name__)
         if isinstance(function, types.FunctionType):
@@ -197,7 +199,7 @@ class Calls(Attributes):
             return folded
         if not callable(function):
             self.fail("this is not callable")
-        self.unsupported(f"a call of {_name_of(function)}")
+        self.unsupported(f"a call of {qualified_name(function)}")
 
     def own_generator(self, global_one: Any) -> Value:
         """The env's stand-in for a global generator."""
@@ -254,7 +256,7 @@ class Calls(Attributes):
             (sys.base_prefix, "<frozen")
         )
         if package in OPAQUE_PACKAGES or (is_standard and package not in INLINED_MODULES):
-            self.unsupported(f"a call of {_name_of(function)}")
+            self.unsupported(f"a call of {qualified_name(function)}")
         if not is_ours and callee.is_constant:
             self.read(callee, Attribute("__code__"))  # a notebook's reload replaces it
         definitions, key = self.memory.definitions, (code, code.co_filename)
@@ -378,9 +380,3 @@ class Calls(Attributes):
         if not is_dict or (names := mapping.type[0].node.layout) in (None, MISSING):  # type: ignore[attr-defined]
             self.unsupported("** before something whose keys vary")
         return {name: self.call_method(mapping, "__getitem__", constant(name)) for name in names}
-
-
-def _name_of(function: Any) -> str:
-    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", repr(function))
-    package = (module_of(function) or "builtins").partition(".")[0]
-    return str(name) if package == "builtins" else f"{package}'s {name}"

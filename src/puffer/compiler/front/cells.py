@@ -45,6 +45,7 @@ class Cells(Flow):
         super().__init__(memory)
         self.tags = Tags()
         self.links: dict[Link, int] = {}
+        self.headers = {"compiled/library.h"}
         self.outside: dict[tuple[int, Reader], tuple[int, Outside]] = {}
 
     def link(self, function: Callable[..., int] | None, *arguments: Any) -> str:

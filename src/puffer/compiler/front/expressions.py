@@ -1,6 +1,7 @@
 """Expressions."""
 
 import ast
+import typing
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -160,6 +161,8 @@ class Expressions(Operators):
         depth = self.list_depth(callee)
         if depth == 1 and len(node.args) > 1:  # `max` would return one of them
             depth = 0
+        if callee.is_(typing.cast) and len(node.args) == 2 and not _has_star(node.args):
+            return self.evaluate(node.args[1])
         args: list[Value] = []
         for part in node.args:
             if isinstance(part, ast.Starred):

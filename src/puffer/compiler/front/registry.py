@@ -88,7 +88,7 @@ def methods_of(*owners: type | str) -> Callable[[Function], Function]:
             name: member
             for base in reversed(holder.__mro__[:-1])
             for name, member in vars(base).items()
-            if inspect.isfunction(member) or isinstance(member, Macro | property)
+            if inspect.isfunction(member) or isinstance(member, Macro | property | classmethod)
         }
         for owner in owners:
             add_methods(owner, members)

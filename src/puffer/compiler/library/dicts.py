@@ -253,6 +253,15 @@ class Items(View, _Table):
 class Dict:
     __len__ = length_of
 
+    @classmethod
+    @unsplit
+    def fromkeys(cls: Any, keys: Any, value: Any = None, /) -> Any:
+        assume(cls in (dict, collections.OrderedDict), "fromkeys of this class")
+        made = new(cls)
+        for key in keys:
+            made[key] = value
+        return made
+
     def __iter__(self: Any) -> Any:
         return _names(self) if _names(self) is not None else (key for _, key in _entries(self))
 

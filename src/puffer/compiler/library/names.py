@@ -1,5 +1,8 @@
 """Importing this fills the registry."""
 
+import importlib
+import sys
+
 from puffer.compiler.library import (  # noqa: F401
     clocks,
     copies,
@@ -18,6 +21,7 @@ from puffer.compiler.library import (  # noqa: F401
     tuples,
 )
 from puffer.compiler.library.arrays import (  # noqa: F401
+    einsum,
     indexing,
     linalg,
     making,
@@ -26,3 +30,9 @@ from puffer.compiler.library.arrays import (  # noqa: F401
     shaping,
     ufuncs,
 )
+
+
+def add_imported_packages() -> None:
+    """Add the entries for those that are slow to import, if the env has imported them."""
+    if "mujoco" in sys.modules:
+        importlib.import_module("puffer.compiler.library.mujoco")

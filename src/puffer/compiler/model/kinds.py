@@ -96,6 +96,7 @@ RECORDS: dict[type, tuple[str, ...]] = {
 }
 MOST_FIXED_ITEMS = 32  # a longer tuple of the env's has one type for all its items
 
+_PYBIND11_RECORDS = ("PyCapsule", "pybind11_detail_function_record")  # a function's `__self__`
 _KNOWN_CLASSES = (
     type,
     types.NoneType,
@@ -149,7 +150,8 @@ def is_known(value: Any) -> bool:
     if isinstance(value, types.FunctionType):
         return "<locals>" not in value.__code__.co_qualname
     owner = getattr(value, "__self__", None) if _is_compiled_callable(value) else MISSING
-    return owner is None or isinstance(owner, types.ModuleType) or is_global_generator(owner)
+    is_plain = owner is None or isinstance(owner, types.ModuleType) or is_global_generator(owner)
+    return is_plain or type(owner).__name__.startswith(_PYBIND11_RECORDS)
 
 
 def is_global_generator(value: Any) -> bool:
@@ -183,6 +185,11 @@ def owner_of(array: np.ndarray) -> np.ndarray:
     while isinstance(array.base, np.ndarray):
         array = array.base
     return array
+
+
+def is_borrowed(array: np.ndarray) -> bool:
+    """Whether its elements lie in another library's memory, where that may change them."""
+    return not isinstance(owner_of(array).base, bytes | None)
 
 
 def is_named_tuple(cls: type) -> bool:
@@ -230,3 +237,10 @@ def parts_of(value: Any) -> tuple[Any, ...]:
 def module_of(thing: Any) -> str:
     """It is empty for what names none, as SWIG's types do not."""
     return str(getattr(thing, "__module__", None) or "")
+
+
+def qualified_name(thing: Any) -> str:
+    """A function or a class in a message, with the package that it is from."""
+    name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", repr(thing))
+    package = (module_of(thing) or "builtins").partition(".")[0]
+    return str(name) if package == "builtins" else f"{package}'s {name}"

@@ -5,6 +5,12 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from puffer.core._batch cimport pf_batch
 
 
+cdef extern from "os/pool.h" nogil:
+    ctypedef struct pf_pool
+    pf_pool *pf_pool_create(int)
+    void pf_pool_destroy(pf_pool *)
+
+
 cdef extern from "compiled/driver.h" nogil:
     enum:
         PC_MISSING, PC_KNOWN, PC_INT_ENUM, PC_BOOL, PC_INT, PC_NP_BOOL, PC_INT64, PC_UINT64
@@ -59,10 +65,13 @@ cdef extern from "compiled/driver.h" nogil:
         int trap
         bint in_heap, is_pending
 
+    ctypedef struct pc_infos:
+        pc_value info, final_info
+
     ctypedef struct pc_report:
         pc_report *next
-        int64_t env
-        pc_value info, final_info
+        int64_t call, row
+        pc_infos infos
 
     ctypedef struct pc_reports:
         pc_report *first
@@ -82,9 +91,12 @@ cdef extern from "compiled/driver.h" nogil:
         pc_env *envs
         pc_worker *workers
         pf_batch batch
-        int64_t num_envs, observation_bytes, action_bytes, mask_bytes, info_stride, first, last
+        pf_pool *pool
+        int threads
+        int64_t num_envs, slots, observation_bytes, action_bytes, mask_bytes, info_stride
         const unsigned char *hold
-        int parts
+        bint is_timed
+        int64_t timed_calls, least_nanoseconds
 
     pc_value pc_of_int(uint64_t, int64_t)
     pc_value pc_of_float(uint64_t, double)
@@ -101,7 +113,6 @@ cdef extern from "compiled/driver.h" nogil:
     void pc_thread_close(pc_thread *)
     bint pc_worker_open(pc_worker *)
     void pc_reports_free(pc_reports *)
-    void pc_step_part(void *, int) noexcept
     int pc_step_envs(void *, int64_t, int64_t)
     int pc_try_step(pc_driver *, int64_t)
 
@@ -116,10 +127,3 @@ cdef extern from "compiled/dict.h" nogil:
 
 cdef extern from "compiled/interning.h" nogil:
     const pc_text *pc_intern_text(const char *, int64_t, int64_t, int64_t)
-
-
-cdef extern from "os/pool.h" nogil:
-    ctypedef struct pf_pool
-    pf_pool *pf_pool_create(int)
-    void pf_pool_run(pf_pool *, void (*)(void *, int) noexcept nogil, void *)
-    void pf_pool_destroy(pf_pool *)

@@ -235,7 +235,7 @@ cdef class Loader:
         if self.owners.setdefault(id(owner), form.plan) is not form.plan:
             raise Misfit("it shares its elements with another array")
         is_foreign = id(owner) in self.shared_ids or id(owner) in self.shared_places
-        is_merged = form.plan.may_merge and not (is_shared or is_foreign)
+        is_merged = form.plan.may_merge and not (is_shared or is_foreign or is_borrowed(owner))
         is_merged = is_merged and cnp.PyArray_IS_C_CONTIGUOUS(value) and value.nbytes <= MOST_MERGED_BYTES
         if value.dtype.kind in "US":
             held = np.reshape(np.array(list(map(address_of_text, value.flat)), np.uintp), np.shape(value))

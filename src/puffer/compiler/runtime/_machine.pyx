@@ -10,11 +10,13 @@ from types import FunctionType, MemberDescriptorType, ModuleType
 
 import numpy as np
 
-from puffer.compiler.model.kinds import MISSING, owner_of, parts_of
+from puffer.compiler.model.kinds import MISSING, is_borrowed, owner_of, parts_of
 from puffer.compiler.model.readers import (
     Attribute, Cell, ClassAttribute, Derived, FrozenConstant, Global, label_of, read_field,
 )
-from puffer.compiler.model.types import Array, Fixed, Known, Scalar, Text, build, nodes_in, reachable
+from puffer.compiler.model.types import (
+    Array, Fixed, Known, Scalar, Text, build, nodes_in, reachable, same_bits,
+)
 from puffer.compiler.runtime import generators
 
 cimport numpy as cnp
@@ -107,7 +109,7 @@ cdef class Machine:
         for i, (function, arguments) in enumerate(program.links):
             links[i] = (function or address_of_text)(*arguments)
             if not links[i]:
-                raise OSError(f"this NumPy has no C function for {arguments}")
+                raise OSError(f"there is no C function for {arguments}")
         self.envs = <pc_env *>calloc(count, sizeof(pc_env))
         self.worker_memory = calloc(workers + 1, sizeof(pc_worker))
         self.workers = <pc_worker *>(<size_t>self.worker_memory + 63 & ~63)

@@ -109,7 +109,8 @@ cdef bint is_unchanged(int kind, holder, key, expected) except -1:
     cdef Py_ssize_t position = 0, i = 0
     cdef PyObject *entry[2]
     if kind == ATTRIBUTE:
-        return getattr(holder, key, MISSING) is expected
+        now = getattr(holder, key, MISSING)  # a C struct's number is a new object each time
+        return now is expected or (type(now) is type(expected) in (int, float) and same_bits(now, expected))
     if kind == SAME_ENTRIES:
         if 2 * len(holder) != len(expected):
             return False

@@ -1,4 +1,4 @@
-"""The addresses of NumPy's own C functions, for compiled code to call without the GIL."""
+"""The addresses of libraries' own C functions, for compiled code to call without the GIL."""
 
 import numpy as np
 
@@ -19,6 +19,16 @@ cdef extern from *:
     size_t DOT_OF(object dtype)
     size_t SORT_OF(object dtype, int kind)
     size_t ARGSORT_OF(object dtype, int kind)
+
+
+cdef extern from "compiled/mujoco_hooks.h":
+    ctypedef struct pc_thread
+    ctypedef void pc_handler_setter(void *)
+    ctypedef double pc_timer()
+    pc_handler_setter *pc_handler_setters[2]
+    void pc_set_caller(pc_thread *, int)
+    void pc_wrap_timer(pc_timer **)
+
 
 cdef dict loops = {}  # each is a pc_loop
 
@@ -50,3 +60,11 @@ def dtype_function(cnp.dtype dtype, str name):
     if name == "dot":
         return DOT_OF(dtype)
     return ARGSORT_OF(dtype, kind) if name.endswith("argsort") else SORT_OF(dtype, kind)
+
+
+def hook_into_mujoco(list handler_setters, size_t timer):
+    """Takes the addresses of MuJoCo's own, and gives that of `pc_set_caller`."""
+    for i, setter in enumerate(handler_setters):
+        pc_handler_setters[i] = <pc_handler_setter *><size_t>setter
+    pc_wrap_timer(<pc_timer **>timer)
+    return <size_t>pc_set_caller

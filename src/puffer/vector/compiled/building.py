@@ -26,8 +26,9 @@ from puffer.emulation import access
 from puffer.emulation.group import Creator, EnvGroup
 from puffer.errors import CompileError, EnvError
 from puffer.vector.compiled.checking import checked_step
+from puffer.vector.compiled.roots import Root
 from puffer.vector.compiled.sharing import in_common, objects_in
-from puffer.vector.compiled.twins import SHARED_WRITE, Root, Twins, skip_first_checks
+from puffer.vector.compiled.twins import SHARED_WRITE, Twins, skip_first_checks
 
 SPARES = 3
 SAMPLE_STEPS, SAMPLE_SECONDS = 200, 0.3  # of Python alone, to see what the envs come to hold
@@ -66,10 +67,16 @@ class Build:
 
 
 def new_translator(layout: Layout) -> Any:
-    from puffer.compiler.library import episode  # a cached program needs none of the front end
+    from puffer.compiler.library import (
+        agents,
+        episode,
+    )  # a cached program needs none of the front end
     from puffer.compiler.translate import Translator
 
-    return Translator({"step": (episode.step, layout)})
+    step = {"gymnasium": episode.step, "aec": agents.turn_step}.get(
+        layout.api, agents.parallel_step
+    )
+    return Translator({"step": (step, layout)})
 
 
 def translated(translator: Any) -> Program:
@@ -173,7 +180,7 @@ class _Trial:
 
     def _stand_ins_used(self) -> set[str]:
         """Python's own steps and seeded resets may draw where compiled code does not."""
-        root, fresh = self._twins.roots[0], Root(None, None, None)
+        root, fresh = self._twins.roots[0], Root()
         fresh.seed(0)
         used = {
             "np.random": root.np_random.random() != fresh.np_random.random(),
@@ -188,7 +195,9 @@ class _Trial:
     def _play(self, step: Any, steps: int, seconds: float) -> None:
         batch, end = self._twins.batch, time.perf_counter() + seconds
         for _ in range(steps):
-            batch.actions[...] = random_actions(batch.spec, SPARES, self._rng, batch.action_masks)
+            batch.actions[...] = random_actions(
+                batch.spec, batch.num_rows, self._rng, batch.action_masks
+            )
             for i in range(SPARES):
                 try:
                     step(i)

@@ -4,28 +4,30 @@ from typing import Any
 
 from puffer.compiler.runtime import clocks
 from puffer.compiler.runtime.comparison import difference
+from puffer.core.batch import Batch
 from puffer.core.engine import Infos
-from puffer.emulation._loop import labelled
 from puffer.errors import CompileError, EnvError
+from puffer.vector.compiled.infos import infos_of
 from puffer.vector.compiled.twins import Twins
-
-_ALWAYS = ("observations", "rewards", "terminals", "truncations", "env_resets", "action_masks")
-_AT_ENDS = ("final_observations", "episode_returns", "episode_lengths")
 
 
 def checked_step(twins: Twins, i: int, infos: Infos) -> int | None:
-    """Step an env that is in its twin, and leave it there.
+    """Step an env, and leave it in its twin.
 
     Returns the compiled step's trap, or 0; or None if the env could not be loaded before or after.
     """
+    twins.to_python(i)
     if not (twins.load_outside() and twins.load(i)):
         twins.step(i, infos)
         return None
-    trap, image, reports = twins.driver.rehearse(i, times := clocks.now())
+    stepper, times = twins.steppers[i], clocks.now()
+    before = _copies(rows := stepper.batch)
+    trap, image, reports, written = twins.driver.rehearse(i, times, lambda: _copies(rows))
     twins.forget(i)
-    own = [labelled(*reports.read(0)[1:], i, i)] if reports else []
-    ours, theirs = _results(twins, i, own), Infos()
-    length = int(twins.steppers[i].totals[1])
+    for name, array in before.items():
+        getattr(rows, name)[...] = array
+    own, theirs = list(infos_of(reports, [], rows.spec.agents)), Infos()
+    length = int(stepper.totals[rows.spec.agents :].max())
     try:
         with clocks.staged([] if trap else twins.clock_places, times):
             twins.step(i, theirs)
@@ -36,7 +38,9 @@ def checked_step(twins: Twins, i: int, infos: Infos) -> int | None:
     infos += theirs
     if trap:
         return trap
-    found = difference(ours, _results(twins, i, theirs))
+    found = difference(
+        {None: Batch, **written, "infos": own}, {None: Batch, **_copies(rows), "infos": theirs}
+    )
     if not found and not twins.is_outside_changed():
         if not twins.load(i):
             return None
@@ -47,13 +51,8 @@ def checked_step(twins: Twins, i: int, infos: Infos) -> int | None:
     return 0
 
 
-def _results(twins: Twins, i: int, infos: Infos) -> dict[Any, Any]:
-    batch = twins.batch
-    names = _ALWAYS + _AT_ENDS if batch.env_resets[i] else _ALWAYS
-    rows = {
-        name: getattr(batch, name)[i].copy() for name in names if getattr(batch, name) is not None
-    }
-    return {None: Twins, **rows, "infos": infos}
+def _copies(rows: Batch) -> dict[str, Any]:
+    return {name: getattr(rows, name).copy() for name in rows.spec.fields()}
 
 
 def _state(image: dict[Any, Any]) -> dict[Any, Any]:

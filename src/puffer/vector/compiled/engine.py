@@ -1,7 +1,6 @@
 """The engine that steps compiled envs."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -36,14 +35,14 @@ class CompiledEngine(BatchScheduler):
         super().__init__(recipe, twins.batch, twins.group.structure, vec.batch_size)
         self.twins, self.build = twins, build
         self.supervisor = Supervisor(self.name, twins, build)
-        self._threads, self._trials = vec.threads, list[float]()
+        self._threads = vec.threads
         self._is_busy = False
         self._why_unsaved = "it has not been reset"
         self._settings: tuple[Any, ...] = ()  # those that the driver has been given
 
     @property
     def native(self) -> NativeEnv | None:
-        """One thread plays all the envs, as the weights must not depend on whether they compile."""
+        """The learner sees one group of envs, as its weights must not depend on our threads."""
         return NativeEnv(self.num_envs, self._play) if self.batch_size == self.num_envs else None
 
     def call(self, name: str, args: tuple, kwargs: dict, indices: Sequence[int]) -> list[Any]:
@@ -110,25 +109,23 @@ class CompiledEngine(BatchScheduler):
         self._claim()
         try:
             driver, infos = self._prepared(), Infos()
-            self._interrupted, began = True, time.perf_counter()
+            self._interrupted = True
             has_pending = driver.step(first, last, hold)
-            if self._threads is None:
-                self._time(time.perf_counter() - began)
             reports = driver.take_reports()
             if has_pending:
                 self.supervisor.finish_step(infos)
             self._interrupted = False
         finally:
             self._is_busy = False
-        return infos_of(reports, infos)
+        return infos_of(reports, infos, self.batch.spec.agents)
 
     def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
         infos: Infos = []
-        stride = steps * self.num_envs // ROLLOUT_INFOS | 1
+        stride, agents = steps * self.num_envs // ROLLOUT_INFOS | 1, self.batch.spec.agents
         with self._exclusive():
             self._interrupted = True
             while not play(*(driver := self._prepared()).for_rollouts(stride)):
-                infos += infos_of(driver.take_reports(), [])
+                infos += infos_of(driver.take_reports(), [], agents)
                 self.supervisor.finish_step(own := Infos())
                 infos += own
                 if own and self.optional_masks:
@@ -136,23 +133,20 @@ class CompiledEngine(BatchScheduler):
                     self.optional_masks.notice(own, is_late=True)
                     self._interrupted = True
             self._interrupted = False
-        return infos_of(driver.take_reports(), infos)
+        return infos_of(driver.take_reports(), infos, agents)
 
     def _prepared(self) -> Any:
         self.supervisor.before_step()
         driver, masks = self.twins.driver, self.optional_masks
+        if self._threads is None and (timing := driver.timing())[0] >= TRIAL_STEPS:
+            self._threads = max(1, int(timing[1] / SECONDS_A_THREAD))
         settings = driver, self._threads, not masks or masks.in_use or masks.late is not None
         if settings != self._settings:
             self._settings = settings
-            driver.use_threads(self._threads or 1)
+            if self._threads:
+                driver.use_threads(self._threads)
             driver.show_masks(settings[2])
         return driver
-
-    def _time(self, seconds: float) -> None:
-        if len(self.twins.in_python) <= 1:
-            self._trials.append(seconds)
-        if len(self._trials) == TRIAL_STEPS:
-            self._threads = max(1, int(min(self._trials) / SECONDS_A_THREAD))
 
     def _each(self, indices: Sequence[int], function: Callable[[list[int]], Any]) -> list[Any]:
         self.require_open()

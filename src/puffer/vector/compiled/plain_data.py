@@ -1,6 +1,5 @@
 """Writes twins as data that JSON can hold, and reads that back. It holds no code."""
 
-import base64
 import collections
 import random
 import types
@@ -9,12 +8,21 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from puffer.compiler.model.kinds import MISSING, SCALARS, is_named_tuple, owner_of
+from puffer.compiler.model.kinds import (
+    MISSING,
+    SCALARS,
+    is_borrowed,
+    is_named_tuple,
+    module_of,
+    owner_of,
+)
 from puffer.compiler.runtime import generators
 from puffer.compiler.runtime._machine import set_table, table_of
 from puffer.emulation import access
 from puffer.errors import InvalidValue
+from puffer.vector.compiled import physics
 from puffer.vector.compiled.names import Names
+from puffer.vector.compiled.sharing import objects_in
 from puffer.vector.compiled.twins import Twins
 
 MOST_OBJECTS = 1_000_000
@@ -28,6 +36,8 @@ _GENERATORS = {
     kind.__name__: kind for kind in (np.random.Generator, np.random.RandomState, random.Random)
 }
 _STAND_INS = ("np_random", "py_random", "entropy")
+_KEPT = ["kept"]  # the receiving env keeps its own
+_OF_LIVES = ("alive", "listed_dead", "mover")
 
 
 class Unsavable(Exception):
@@ -39,23 +49,28 @@ class Writer:
 
     def __init__(self, twins: Twins) -> None:
         self._twins, self._names = twins, Names(twins)
-        self.blobs: dict[str, int] = {}
+        self.blobs: dict[bytes, int] = {}
         self._seen: dict[int, tuple[int, Any]] = {}
         self._functions: dict[str, Any] = {}
         self._objects = self._bytes = 0
+        self._env: Any = None
 
     def env(self, i: int) -> list[Any]:
         root, stepper = self._twins.roots[i], self._twins.steppers[i]
-        layers = list(access.layers(root.env))
+        layers = list(access.layers(self._twins.group.envs[i]))
+        self._env = layers[0]
         self._seen = {id(layer): (place, layer) for place, layer in enumerate(layers)}
         self._functions = {}
-        own = [[self._names.of(type(layer)), self._fields(layer)] for layer in layers]
+        own = [[self._names.of(type(layer)), self._fields(layer, True)] for layer in layers]
         stand_ins = {
             name: self._value(vars(root)[name]) for name in _STAND_INS if name in vars(root)
         }
-        return [own, stand_ins, stepper.totals.tolist(), self._value(stepper.start)]
+        saved = [own, stand_ins, stepper.totals.tolist(), self._value(stepper.start)]
+        if lives := getattr(stepper, "lives", None):
+            saved.append({name: self._value(getattr(lives, name)) for name in _OF_LIVES})
+        return saved
 
-    def _fields(self, holder: Any) -> dict[str, Any]:
+    def _fields(self, holder: Any, is_layer: bool = False) -> dict[str, Any]:
         classes = type(holder).__mro__[:-1]
         if any(
             base.__flags__ & 1 << 8 or vars(base).get("__slots__")
@@ -63,14 +78,22 @@ class Writer:
             if base is not types.SimpleNamespace
         ):
             raise Unsavable(f"it holds a {type(holder).__name__}")
-        return {name: self._value(value) for name, value in vars(holder).items()}
+        return {
+            name: _KEPT if is_layer and self._is_for_drawing(value) else self._value(value)
+            for name, value in vars(holder).items()
+        }
+
+    def _is_for_drawing(self, value: Any) -> bool:
+        """Whether it is a canvas, a font or the like that no step has a use for."""
+        atoms = self._twins.program.tags.atoms.values()
+        is_pygame = module_of(type(value)).partition(".")[0] == "pygame"
+        return is_pygame and not any(atom.cls is type(value) for atom in atoms)
 
     def _blob(self, data: bytes) -> int:
-        text = base64.b64encode(data).decode()
-        self._bytes += 0 if text in self.blobs else len(text)
+        self._bytes += 0 if data in self.blobs else len(data) * 4 // 3  # as base64
         if self._bytes > MOST_BYTES:
             raise Unsavable(f"it holds more than {MOST_BYTES >> 20} MB")
-        return self.blobs.setdefault(text, len(self.blobs))
+        return self.blobs.setdefault(data, len(self.blobs))
 
     def _value(self, value: Any) -> Any:
         cls = type(value)
@@ -122,7 +145,22 @@ class Writer:
 
     def _mutable(self, value: Any) -> list[Any]:
         cls, each = type(value), self._value
+        if physics.is_model(value) or physics.is_data(value):
+            model = each(value.model) if physics.is_data(value) else None
+            return [
+                "mujoco",
+                physics.version(),
+                list(map(self._blob, physics.pieces_of(value))),
+                model,
+            ]
         if cls is np.ndarray and not value.dtype.hasobject and not value.dtype.names:
+            if is_borrowed(value) and (
+                found := physics.parent_of(value, objects_in(self._env).values())
+            ):
+                struct, name = found
+                offset = value.ctypes.data - getattr(struct, name).ctypes.data
+                parent = ["mujoco array", each(struct), name]
+                return ["view", value.dtype.str, value.shape, parent, offset, value.strides]
             owner = owner_of(value)
             if owner is value or not owner.flags.c_contiguous:
                 order = "F" if value.flags.f_contiguous and not value.flags.c_contiguous else "C"
@@ -161,13 +199,13 @@ class Reader:
         self._seen: list[Any] = []
 
     def env(self, i: int, saved: list[Any]) -> tuple[list[Any], np.ndarray, Any]:
-        root, (own, stand_ins, totals, start) = self._twins.roots[i], saved
-        layers = list(access.layers(root.env))
+        root, (own, stand_ins, totals, start, *lives) = self._twins.roots[i], saved
+        stepper, layers = self._twins.steppers[i], list(access.layers(self._twins.group.envs[i]))
         self._known, self._seen = self._names.known_to(i), list(layers)
         if [name for name, _ in own] != [self._names.of(type(layer)) for layer in layers]:
             raise InvalidValue("the snapshot is of other envs: their code or their wrappers differ")
         holders = [
-            (layer, self._fields(fields), True)
+            (layer, self._fields(fields, vars(layer)), True)
             for layer, (_, fields) in zip(layers, own, strict=True)
         ]
         holders.append(
@@ -178,10 +216,20 @@ class Reader:
             )
         )
         start = self._value(start)
-        return holders, np.array(totals, float).reshape(2), None if start is None else dict(start)
+        if hasattr(stepper, "lives"):
+            fields = self._fields({name: lives[0][name] for name in _OF_LIVES})
+            holders.append((stepper.lives, fields, False))
+        return (
+            holders,
+            np.array(totals, float).reshape(stepper.totals.shape),
+            None if start is None else dict(start),
+        )
 
-    def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: self._value(value) for name, value in fields.items()}
+    def _fields(self, fields: dict[str, Any], own: Any = None) -> dict[str, Any]:
+        return {
+            name: own.get(name) if value == _KEPT else self._value(value)
+            for name, value in fields.items()
+        }
 
     def _named(self, name: str) -> Any:
         if name is None or name not in self._known:
@@ -212,6 +260,8 @@ class Reader:
                 return self._seen[number]
             case ["named", name]:
                 return self._named(name)
+            case ["mujoco array", struct, name]:
+                return physics.array_of(self._value(struct), name)
             case ["method", holder, name]:
                 owner = self._value(holder)
                 if name.startswith("__") or not callable(method := getattr(type(owner), name)):
@@ -232,6 +282,9 @@ class Reader:
                 return made(self._numbers(dtype, blob).reshape(shape, order=order).copy(order))
             case ["view", dtype, shape, owner, offset, strides]:
                 return made(np.ndarray(shape, _plain_dtype(dtype), each(owner), offset, strides))
+            case ["mujoco", version, blobs, model]:
+                pieces = [self._blobs[blob] for blob in blobs]
+                return made(physics.restored(version, pieces, each(model)))
             case ["list" | "deque" as kind, most, items]:
                 value = made([] if kind == "list" else collections.deque(maxlen=most))
                 value.extend(map(each, items))

@@ -21,7 +21,8 @@ def save(recipe: EnvRecipe, twins: Twins) -> bytes:
         envs = [writer.env(i) for i in range(len(twins.roots))]
     except RecursionError:
         raise Unsavable("its objects are nested too deeply") from None
-    text = json.dumps([envs, list(writer.blobs)], separators=(",", ":")).encode()
+    blobs = [base64.b64encode(blob).decode() for blob in writer.blobs]
+    text = json.dumps([envs, blobs], separators=(",", ":")).encode()
     body = np.frombuffer(zlib.compress(text, 1), np.uint8)
     return pack(_identity(recipe, twins), [twins.batch.slab, body])
 

@@ -44,7 +44,7 @@ class Supervisor:
         if self._lost_seconds > self._patience:
             self._build_again()
         if not self.why_stopped:
-            twins.load_all()
+            twins.load_all(but=self._checked)  # it may have been held, or not yet sent an action
             if (began := time.perf_counter()) > self._next_check and self._checked < 0:
                 self._checked = next(self._turns)
                 twins.to_python(self._checked)

@@ -1,8 +1,7 @@
 """Each env's Python twin, and the moves of its state between that and its compiled heap."""
 
 import contextlib
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -14,9 +13,9 @@ from puffer.compiler.runtime import clocks
 from puffer.compiler.runtime._machine import Driver, Misfit
 from puffer.core.batch import Batch
 from puffer.core.engine import Infos
-from puffer.emulation import access, masks
-from puffer.emulation._loop import snapshot
+from puffer.emulation import access
 from puffer.emulation.group import EnvGroup
+from puffer.vector.compiled.roots import root_of
 
 SHARED_WRITE = 3  # PC_SHARED_WRITE
 _OWN_TRAPS = {
@@ -26,43 +25,6 @@ _OWN_TRAPS = {
     4: "its calls nest more than 500 deep",
 }
 _SPARE_PINNED_BYTES = 16 << 20
-_SALT = 0x7713
-
-
-class Root:
-    """What the compiled step is given."""
-
-    def __init__(self, env: Any, mask_method: Any, meter: Any) -> None:
-        self.env, self.mask_method, self.meter = env, mask_method, meter
-        self.start: Any = None  # the info of a compiled restart; False if it is empty
-
-    def seed(self, seed: int) -> None:
-        """Give it stand-ins for the global generators, and for the system's entropy."""
-        words = np.random.SeedSequence([seed, _SALT]).generate_state(3).tolist()
-        self.np_random, self.py_random = np.random.RandomState(words[0]), random.Random(words[1])
-        self.entropy = np.random.default_rng(words[2])
-
-    @contextlib.contextmanager
-    def as_global(self) -> Iterator[None]:
-        """A context in which Python draws from the stand-ins."""
-        module: Any = np.random.bit_generator
-        before = np.random.get_state(legacy=False), random.getstate(), module.randbits
-        np.random.set_state(self.np_random.get_state(legacy=False))
-        random.setstate(self.py_random.getstate())
-        module.randbits = self._entropy_bits
-        try:
-            yield
-        finally:
-            with contextlib.suppress(ValueError):  # the script has chosen another bit generator
-                self.np_random.set_state(np.random.get_state(legacy=False))
-            self.py_random.setstate(random.getstate())
-            np.random.set_state(before[0])
-            random.setstate(before[1])
-            module.randbits = before[2]
-
-    def _entropy_bits(self, count: int) -> int:
-        words = self.entropy.bit_generator.random_raw(-(-count // 64))
-        return int.from_bytes(words.tobytes(), "little") % (1 << count)
 
 
 def _checks_to_come(env: Any) -> list[tuple[Any, str]]:
@@ -93,11 +55,7 @@ class Twins:
         group.attach(batch)
         self.group, self.batch, self.shared, self._threads = group, batch, shared, threads
         self.steppers = cast(list[Any], group.steppers)
-        has_method = group.structure.mask_in_method
-        self.roots = [
-            Root(one.env, masks.method_of(one.env) if has_method else None, one.meter)
-            for one in self.steppers
-        ]
+        self.roots = [root_of(one, group.structure) for one in self.steppers]
         self.in_python = set(range(len(self.roots)))
         self.has_stand_ins = False
         self.misfit: str | None = None
@@ -117,7 +75,7 @@ class Twins:
         self.all_to_python()
         self.program, library = program, library_of(program.source)
         self.driver = Driver(program, library, len(self.roots), self._threads)
-        self.driver.attach(self.batch)
+        self.driver.attach(self.batch, self.group.structure.api != "gymnasium")
         self.clock_places = clocks.places_in(program.outside)
         self._is_outside_loaded = False
 
@@ -134,15 +92,9 @@ class Twins:
 
     def to_python(self, i: int) -> None:
         if i not in self.in_python:
-            root, stepper = self.roots[i], self.steppers[i]
             self.driver.unload(i)
             self.in_python.add(i)
-            stepper.totals[:] = totals = self.driver.totals(i)
-            if totals[1]:
-                stepper.start = None
-            elif root.start is not None:
-                stepper.start = {0: snapshot(root.start)} if root.start else {}
-            root.start = None
+            self.roots[i].after_unload(self.steppers[i], self.driver, i)
 
     def all_to_python(self) -> None:
         for i in range(len(self.roots)):
@@ -155,7 +107,7 @@ class Twins:
         except Misfit as error:
             self.misfit = _described(error)
             return False
-        self.driver.set_totals(i, *self.steppers[i].totals)
+        self.roots[i].after_load(self.steppers[i], self.driver, i)
         self.in_python.discard(i)
         return True
 
@@ -184,12 +136,12 @@ class Twins:
             self.misfit = _described(error)
         return self._is_outside_loaded
 
-    def load_all(self) -> None:
+    def load_all(self, but: int = -1) -> None:
         """Move every env that fits to its heap. At times, drop what is pinned and out of use."""
         if self._most_pinned and self.in_python and self.driver.pinned_bytes > self._most_pinned:
             self._is_outside_loaded = False
         if self.load_outside() and self.in_python:
-            for i in sorted(self.in_python):
+            for i in sorted(self.in_python - {but}):
                 self.load(i)
             self._most_pinned = (
                 self._most_pinned or 2 * self.driver.pinned_bytes + _SPARE_PINNED_BYTES

@@ -102,6 +102,20 @@ def view(
     return made
 
 
+@macro
+def foreign_array(
+    cx: Interpreter, dtype: Value, address: Single, shape: Single, strides: Single
+) -> Value:
+    """An array over another library's memory."""
+    sizes, steps = cx.items(shape), cx.items(strides)
+    atom = Array(dtype.constant, _sizes(sizes), False, cx.new_node((Kind.ARRAY,)))
+    template = f"pc_foreign_array(t, {{0}}, {len(sizes)}, {_listed(2 * len(sizes), 1)})"
+    codes = map(cx.payload, [address, *sizes, *steps])  # type: ignore[arg-type]
+    made = Single(atom, cx.pure("void *", template, *codes))
+    made.header = address, sizes + steps
+    return made
+
+
 def _dense_strides(last: int | None, shape: tuple[int | None, ...]) -> list[int | None]:
     strides: list[int | None] = []
     for size in reversed(shape):

@@ -249,6 +249,9 @@ class Indexing:
         if _is_element(self, index) and is_number(value):
             offset = _offset(self, index if is_fixed(index) else (index,))
             _set_element(self, address_of(self), offset, value)
+        elif value is None:
+            need(self.dtype.kind == "f", "None is no element")
+            self[index] = np.nan
         else:
             given = (
                 as_operand(value)
