@@ -69,6 +69,8 @@ CASES = {
         v[mask] = 0; m[m < 0] *= -1; a[picks] = r; grid[picks, picks] += 1; e[mask] = a[mask]; v, m, a, grid, e
         part = m[1]; part[0] = x; state.kept = m[:, 1]; m
         made = np.zeros((2, 3)); state.made, state.row = made, made[1]; made[1, 1] = x; 0
+        v[p] = None; m[:n] = None; v, m
+        np.concatenate([m.flat, m.T.flat]), m.T.flat[p], m.flat[n:], len(m.flat), m.flat.copy()
         np.take(v, picks), m.take([0, 1], axis=1), v.take(n % 5)
     """),
     "reductions": lines("""
@@ -79,6 +81,7 @@ CASES = {
         (big.T * 2).sum(), big[:, picks * 0].sum(), big.T.astype(np.float32).sum(1), cube.sum(1), big[::-1].sum()
         series.mean(), series32.mean(), np.mean(items), big32.mean(0), pixels.mean(axis=1), d.mean(), ragged.mean()
         series.std(), series32.std(), np.var(ints), big.std(0), big32.var(axis=1, ddof=1), np.std(reals)
+        np.einsum("b,bj->j", a[:3], m), np.einsum("i,j->ij", a, e), np.einsum("ij,ij->ij", m, m2)
         np.average(a), np.average(a, weights=abs(e)), a.prod(), np.prod(pair), grid.prod(0), np.ptp(a)
         v.max(), v.min(), np.amax(m, 0), np.amin(grid, axis=1), np.max(items), ragged.max(), d.min(), d.max()
         v.argmax(), v.argmin(), np.argmax(grid), grid.argmin(1), np.argmax(mask), np.argmin(items)

@@ -110,6 +110,22 @@ class Vector:
     def __call__(self, by):
         return self.a * by
 
+class Partly:
+    # Which fields it has, and when, depends on the way through `__init__`.
+    def __init__(self, size, parent=None):
+        self.early = hasattr(self, "size"), getattr(parent, "late", None), self.peek()
+        self.size, self.kind = size, "partly"
+        if size > 1:
+            self.child = Partly(size - 2, self)
+        for turn in range(size):
+            self.last = turn
+        if size == 3:
+            return
+        self.late = 1
+
+    def peek(self):
+        return getattr(self, "kind", "none yet")
+
 class Proxy:
     def __init__(self, inner):
         self.inner = inner
@@ -308,6 +324,7 @@ CASES = {
     "objects": lines("""
         Colour(n % 3).next(), Colour.RED.name, Colour(n % 3).value, Colour(n % 3) is Colour.BLUE
         Colour(p)
+        [one.value + p for one in Colour], list(Move), len(Side), Colour(n % 3) in Colour
         Move(n % 2) + 1, p == Move.GO, items[Move.STAY], int(Move(n % 2)), {Move.GO: 5}.get(p)
         word == Side.UP, Side(word), Side.DOWN.value
         Point(p), Point(p, q).shifted(n), Point(column=p, row=q)[0], Point(p, q) == (1, 2)
@@ -322,6 +339,11 @@ CASES = {
         2 * Vector(p, q) + Vector(1, r), Vector(p, q) == Vector(1, 2), Vector(p, q) != 3
         made = Vector(n, q); len(made), bool(made), made[p], list(made), made(2), q in made
         Proxy(Base(p)).size
+        made = Partly(n); made, hasattr(made, "child"), getattr(made, "late", 0), made.kind
+        Partly(n).last
+        typing.cast(list[Base], items), word in {"up", "down"}, mixed not in {1, 3, -2.5}
+        one, two = Base(p), Base(p); made = {one: 1}; made[two if b else one] = q; made[one], two in made, len(made)
+        state.all = [Base(one) for one in items]; state.some = set(state.all[::2]); state.some.discard(state.all[n]); [one in state.some for one in state.all], len(state.some), state.some.clear()
         made = Base(p); alias = made; alias.size = 1; made is alias, made is Base(p), [made, alias]
         made = [Base(one) for one in items]; made.remove(made[0]); [one.size for one in made]
         isinstance(mixed, (int, np.integer)), isinstance(mixed, float | None), type(mixed) is int
@@ -397,6 +419,7 @@ CASES = {
         made = collections.defaultdict(list); made[p].append(q); made[p].append(n); made, made.copy()
         made = collections.Counter(items); made.update(more); made[p], made.most_common(2), made
         ordered[p] = q; ordered.move_to_end(2); ordered.popitem(last=b), ordered
+        dict.fromkeys(items), dict.fromkeys([word, name], p), collections.OrderedDict.fromkeys(pairs, 0)
         collections.OrderedDict(a=p, b=q), collections.OrderedDict(table)
     """),
     "sets": lines("""

@@ -4,7 +4,7 @@
 #include "compiled/keys.h"
 #include "compiled/sequences.h"
 
-enum { PC_MOST_UNINDEXED = 8 };
+enum { PC_MOST_UNINDEXED = 8, PC_MOST_SEARCHED = 2048 };
 
 // An index is a power of two of int32: each 0, or one more than an entry's place.
 PC_INLINE int64_t pc_index_bytes(int64_t entries) {
@@ -46,7 +46,20 @@ PC_INLINE int64_t pc_key_hash(pc_thread *t, int site, pc_value key) {
     return hash;
 }
 
+// An object's address changes when it is collected, so one that is a key is looked for everywhere.
+PC_OUTLINE int64_t pc_find_object(pc_thread *t, int site, const pc_value *keys, int64_t count,
+                                  const void *object) {
+    if (count > PC_MOST_SEARCHED) pc_trap(t, site);
+    for (int64_t i = 0; i < count; i++)
+        if (keys[2 * i].p == object && PC_KIND(keys[2 * i]) == PC_OBJECT) return i;
+    return -1;
+}
+
 PC_OUTLINE int64_t pc_dict_search(pc_thread *t, int site, const void *dict, pc_value key) {
+    if (PC_KIND(key) == PC_OBJECT)
+        return pc_length(dict)
+                   ? pc_find_object(t, site, pc_at(pc_storage(dict)), pc_length(dict), key.p)
+                   : -1;
     const pc_raw *index = pc_at(dict)[PC_INDEX].p;
     const int64_t hash = index || !pc_is_str(key) ? pc_key_hash(t, site, key) : 0;
     if (!index) {
@@ -67,6 +80,17 @@ PC_INLINE int64_t pc_dict_find(pc_thread *t, int site, const void *dict, pc_valu
         if (pc_is_whole(there) && there.i == key.i) return key.i;
     }
     return pc_dict_search(t, site, dict, key);
+}
+
+// For a dict whose keys are all strings.
+PC_OUTLINE int64_t pc_dict_find_text(pc_thread *t, const void *dict, void *text) {
+    const int64_t length = pc_length(dict);
+    if (PC_UNLIKELY(length > PC_MOST_UNINDEXED))
+        return pc_dict_search(t, PC_NO_TRAP, dict, pc_of_pointer(PC_STR, text));
+    int64_t place = -1; // with no early exit, which the CPU could not foresee
+    for (int64_t i = 0; i < length; i++)
+        place = pc_at(pc_storage(dict))[2 * i].p == text ? i : place;
+    return place;
 }
 
 // The key is a new one.

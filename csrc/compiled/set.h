@@ -83,11 +83,16 @@ PC_OUTLINE int64_t pc_set_search(const void *set, int64_t hash, pc_value key) {
 }
 
 PC_INLINE int64_t pc_set_find(pc_thread *t, int site, const void *set, pc_value key) {
+    if (PC_KIND(key) == PC_OBJECT)
+        return pc_find_object(t, site, &pc_members(set)->key, pc_table_size(set), key.p);
     return pc_set_search(set, pc_key_hash(t, site, key), key);
 }
 
 PC_OUTLINE void pc_set_add(pc_thread *t, int site, void *set, pc_value key) {
-    const int64_t hash = pc_key_hash(t, site, key), place = -1 - pc_set_search(set, hash, key);
+    const bool is_object = PC_KIND(key) == PC_OBJECT; // any free place will do for it
+    if (is_object && pc_set_find(t, site, set, key) >= 0) return;
+    const int64_t hash = is_object ? key.i >> 4 : pc_key_hash(t, site, key);
+    const int64_t place = -1 - pc_set_search(set, hash, key);
     if (place < 0) return;
     const bool is_reused = pc_members(set)[place].hash.i == -1;
     pc_put_member(t, set, place, hash, key);

@@ -7,6 +7,7 @@ import python_snippets
 from differential import disagreements
 
 from puffer.compiler.front import registry
+from puffer.compiler.model.kinds import module_of
 
 CASES = python_snippets.CASES | numpy_snippets.CASES
 PAST_OUR_NUMBERS = ("64 bits", "too large for a float", "no finite float")
@@ -22,15 +23,17 @@ def test_compiled_code_gives_pythons_bits_or_leaves_an_error_to_python(topic, tm
 
 
 def test_every_supported_name_is_in_a_snippet():
+    """MuJoCo's are in test_mujoco.py."""
     text = python_snippets.DEFINITIONS + "\n".join(one for own in CASES.values() for one in own)
     used = set(re.findall(r"\w+", text))
     functions = {
         entry.target.__name__
         for entry in registry.FUNCTIONS.values()
         if not registry.is_library(entry.target)
-        and getattr(entry.target, "__module__", "") not in ("_operator", "puffer.emulation._loop")
+        and not module_of(entry.target).startswith(("_operator", "puffer.emulation", "mujoco"))
     }
-    tables = [*registry.METHODS.values(), *registry.OBJECT_METHODS.values()]
+    tables = [table for name, table in registry.OBJECT_METHODS.items() if "mujoco" not in name]
+    tables += registry.METHODS.values()
     methods = {name for table in tables for name in table}
     assert {name for name in functions | methods if not name.startswith("__")} - used == set()
 
@@ -51,7 +54,8 @@ def test_the_comparison_notices_a_wrong_result(tmp_path, monkeypatch):
         ("p is q", "`is` between two values of type int"),
         ("made = (one for one in items); list(made), list(made)", "generator or an iterator twice"),
         ("state.kept = lambda: p; 0", "storing a function"),
-        ("{Base(p): 1}", "a Base as a key"),
+        ("{(Base(p), 1): 1}", "a Base as a key"),
+        ("list({Base(p), Base(q)})", "the order of a set of objects"),
         ("np.mean(column)", "take its .values"),
         ("made = ()\nfor one in items: made = (made,)\nmade", "nested"),
         ("[" + "p, " * 5000 + "]", "more than 4096 items"),

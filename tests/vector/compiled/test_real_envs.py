@@ -1,7 +1,10 @@
 """Envs from PyPI against their own Python. `pytest --exhaustive` runs them all."""
 
+import pkgutil
+
 import gym_anytrading  # noqa: F401
 import gymnasium
+import mpe2
 import numpy as np
 import popgym  # noqa: F401
 import pytest
@@ -10,6 +13,16 @@ from compiled_envs import Pair, brief_checks  # noqa: F401
 from puffer.vector.compiled.roots import Root
 
 TAXI = next(name for name in ("Taxi-v4", "Taxi-v3") if name in gymnasium.registry)
+MPE = [
+    max(one.name for one in pkgutil.iter_modules(mpe2.__path__) if one.name.startswith(stem))
+    for stem in ("simple_spread_v", "simple_tag_v")
+]
+
+
+def is_mujoco(spec):
+    return "envs.mujoco" in str(spec.entry_point)
+
+
 ENVS = [
     *("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"),
     *("Blackjack-v1", "FrozenLake-v1", "CliffWalking-v1", TAXI, "forex-v0", "stocks-v0"),
@@ -18,8 +31,19 @@ ENVS = [
         for game in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
     ),
     *(name for name in gymnasium.registry if name.startswith("popgym-") and "Easy" in name),
+    *(
+        f"MiniGrid-{task}-v0"
+        for task in ("Empty-8x8", "DoorKey-8x8", "FourRooms", "LavaGapS7", "KeyCorridorS3R3")
+    ),
+    "MiniGrid-Dynamic-Obstacles-8x8-v0",
+    *(f"mpe2.{name}:{api}" for name in MPE for api in ("parallel_env", "env")),
+    *(f"pettingzoo.classic.{game}_v3:env" for game in ("tictactoe", "connect_four")),
+    *(name for name, spec in gymnasium.registry.items() if is_mujoco(spec) and spec.version == 5),
 ]
-SAMPLE = ("CartPole-v1", TAXI, "MinAtar/Breakout-v1", "stocks-v0", "popgym-HigherLowerEasy-v0")
+SAMPLE = (
+    *("CartPole-v1", "MinAtar/Breakout-v1", "stocks-v0", "popgym-HigherLowerEasy-v0"),
+    *("MiniGrid-LavaGapS7-v0", "pettingzoo.classic.tictactoe_v3:env", "Hopper-v5"),
+)
 MOST_STEPS = 8000
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import enum
 import sys
 import types
 from collections.abc import Mapping, Sequence
@@ -98,6 +99,8 @@ class Calls(Attributes):
         )
 
     def _each(self, iterable: Single, body: Consumer, assigned: Sequence[Variable]) -> None:
+        if iterable.atom.cls is enum.EnumType:
+            iterable = constant(tuple(iterable.constant))
         atom, consumer = iterable.atom, self.frame
         feeds_user = consumer.feeds_user or not consumer.is_library
         if (

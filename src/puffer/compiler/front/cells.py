@@ -9,6 +9,8 @@ from puffer.compiler.front.flow import MOST_NESTING, Condition, Dead, Flow, Memo
 from puffer.compiler.front.registry import is_library
 from puffer.compiler.front.values import (
     NOTHING,
+    TRUE,
+    UNBOUND,
     Boxed,
     Single,
     Value,
@@ -45,6 +47,7 @@ class Cells(Flow):
         super().__init__(memory)
         self.tags = Tags()
         self.links: dict[Link, int] = {}
+        self.unfinished: list[tuple[int, Single]] = []  # objects in `__init__`, each with a context
         self.headers = {"compiled/library.h"}
         self.outside: dict[tuple[int, Reader], tuple[int, Outside]] = {}
 
@@ -184,6 +187,10 @@ class Cells(Flow):
         if isinstance(holder.atom, Known):
             return self.read_outside(holder.atom.value, key)
         slot = self.graph.field(holder.atom.node, key)
+        for context, made in self.unfinished:
+            if made.atom.node is holder.atom.node and self.state.get((context, key)) is not TRUE:
+                self.graph.widen(slot, UNBOUND.type)
+        slot = holder.atom.node.fields[key]
         if is_constant(slot.type):
             return self._member(slot.type[0], "")
         place = holder.atom.node.stored_fields().index(key)
@@ -197,6 +204,9 @@ class Cells(Flow):
     def write(self, holder: Single, name: str, value: Value) -> None:
         slot = self.graph.field(self.writable(holder), name)
         self.graph.write(holder.atom.node, slot, self.storable(value))
+        for context, made in self.unfinished:
+            if made.code == holder.code:
+                self.state[context, name] = TRUE
         node = holder.atom.node
         if not is_constant(node.fields[name].type):
             place = node.stored_fields().index(name)
@@ -238,6 +248,13 @@ class Cells(Flow):
         node = self.new_node((Kind.OBJECT, cls))
         size = len(node.stored_fields())
         return Single(Ref(node), self.pure("void *", f"pc_new_empty_cells(t, {size})"))
+
+    def finish(self, context: int, made: Single) -> None:
+        """Any code may see an object from here on, with the fields that it is sure to have."""
+        names = [
+            name for (own, name), held in self.state.items() if own == context and held is TRUE
+        ]
+        self.graph.made_with(made.atom.node, frozenset(names))
 
     def select(self, options: Sequence[Value], index: str) -> Value:
         """One of some values, by an index that is in range."""

@@ -39,11 +39,11 @@ def instantiate(cx: Attributes, cls: Any, args: Sequence[Value], keywords: Keywo
     is_plain = _owner(cls, "__new__") is object and _owner(type(cls), "__call__") is type
     if not is_plain or hasattr(cls, "__del__") or inspect.isabstract(cls):
         cx.unsupported(f"making a {cls.__name__}")
-    instance = cx.new_object(cls)
-    if initializer := cx.special(instance, "__init__"):
-        cx.call(initializer, [instance, *args], keywords)
-    else:
-        cx.need(not args and not keywords, "the arguments do not fit the class")
+    with cx.initializing(instance := cx.new_object(cls)):
+        if initializer := cx.special(instance, "__init__"):
+            cx.call(initializer, [instance, *args], keywords)
+        else:
+            cx.need(not args and not keywords, "the arguments do not fit the class")
     return instance
 
 

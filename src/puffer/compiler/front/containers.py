@@ -5,7 +5,7 @@ from typing import Any
 
 from puffer.compiler.front.cells import Cells
 from puffer.compiler.front.values import Single, Value
-from puffer.compiler.model.kinds import CONTAINERS, MOST_FIXED_ITEMS, Kind
+from puffer.compiler.model.kinds import CONTAINERS, MOST_FIXED_LENGTH, Kind
 from puffer.compiler.model.types import Node, Ref, Slot, Text, Type
 
 CELLS = {Kind.LIST: 2, Kind.DICT: 4, Kind.DEQUE: 4, Kind.SET: 4}  # as csrc/compiled/value.h says
@@ -19,7 +19,7 @@ def new_container(cx: Cells, cls: type, layout: Any = None) -> Single:
 
 
 def new_list(cx: Cells, items: Sequence[Value]) -> Single:
-    layout: Any = len(items) if len(items) <= MOST_FIXED_ITEMS else None
+    layout: Any = len(items) if len(items) <= MOST_FIXED_LENGTH else None
     if items and all(item.is_constant and item.type[0].cls is str for item in items):
         layout = tuple(item.constant for item in items)
     made = new_container(cx, list, layout)

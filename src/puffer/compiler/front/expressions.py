@@ -14,6 +14,7 @@ from puffer.compiler.front.source import Comprehension, Definition, FunctionNode
 from puffer.compiler.front.values import NOTHING, Single, Value, constant, fixed, is_short
 from puffer.compiler.model.graph import MOST_NAMED_ITEMS
 from puffer.compiler.model.readers import FrozenConstant
+from puffer.compiler.model.types import Scalar, Text
 
 MOST_WRITTEN_ITEMS = 4096  # in one list, tuple, set or dict in the code
 
@@ -135,6 +136,8 @@ class Expressions(Operators):
             operator, part = node.ops[place], node.comparators[place]
             is_last = place == len(node.ops) - 1
             is_search = is_last and isinstance(operator, ast.In | ast.NotIn)
+            if is_search and isinstance(part, ast.Set) and _is_plain_search(left, part):
+                part = ast.Tuple(part.elts)
             right = self.sequence(part) if is_search else self.evaluate(part)
             self._at(node)
             result = self.compare(operator, left, right)
@@ -303,6 +306,12 @@ def _same(value: Value) -> Value:
 
 def _has_star(parts: Sequence[ast.expr]) -> bool:
     return any(isinstance(part, ast.Starred) for part in parts)
+
+
+def _is_plain_search(item: Value, members: ast.Set) -> bool:
+    """Whether a tuple would give the same answer, with no set to build."""
+    is_hashable = all(isinstance(atom, Scalar | Text) for atom in item.type)
+    return is_hashable and len(members.elts) <= 16 and all(map(_is_literal, members.elts))
 
 
 def _is_literal(node: ast.expr) -> bool:

@@ -163,6 +163,20 @@ class Frames(Cells):
         return result
 
     @contextlib.contextmanager
+    def initializing(self, made: Single) -> Iterator[None]:
+        """Follows which fields get set. One that always is needs no check when it is read."""
+        context = self.fresh_context("fields")
+        self._live.add(context)
+        self.unfinished.append((context, made))
+        try:
+            yield
+            self.finish(context, made)
+            self.state = {name: held for name, held in self.state.items() if name[0] != context}
+        finally:
+            self._live.discard(context)
+            self.unfinished.pop()
+
+    @contextlib.contextmanager
     def back_in(self, frame: Frame) -> Iterator[None]:
         outer, self.frame = self.frame, frame
         try:

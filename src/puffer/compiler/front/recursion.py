@@ -106,6 +106,8 @@ def _first_call(
 
 
 def _call_again(cx: Frames, routine: Routine, arguments: Arguments) -> Value:
+    for unfinished in cx.unfinished:  # the code that runs next was compiled without them in mind
+        cx.finish(*unfinished)
     _admit(cx, routine.signature, arguments)
     _require_unchanged(cx, routine)
     slots = routine.signature.parameters

@@ -51,7 +51,8 @@ def _restart_parallel(root: Any, layout: Any) -> None:
     for agent in root.env.agents:
         _admit(root, layout, agent)
     need(root.lives.alive, BAD)
-    root.start = start = {}
+    start: Any = {}
+    root.start = start
     _show_all(
         root, layout, _by_agent(observations), _by_agent({} if infos is None else infos), start
     )
@@ -98,7 +99,8 @@ def turn_step(root: Any, layout: Any) -> None:
     env.step(slots.action(root, layout, mover))
     slots.clear(layout)
     slots.set_turn(mover, False)
-    unpaid, start = _pay_living(root, env.rewards), False
+    unpaid = _pay_living(root, env.rewards)
+    start: Any = False
     while True:  # a loop, so that the env's code is compiled once for a move and for a restart
         _pass_over_the_dead(root, layout, unpaid)
         if lives.alive:

@@ -24,9 +24,9 @@ from puffer.compiler.library.intrinsics import (
 )
 from puffer.compiler.model.kinds import MOST_FIXED_ITEMS, Kind
 from puffer.compiler.model.readers import ClassAttribute
-from puffer.compiler.model.types import Fixed, Known, Ref, Type, atoms_in
+from puffer.compiler.model.types import Atom, Fixed, Known, Ref, Type, atoms_in
 
-NAN_KEY = "a NaN as a key or in a set"
+NAN_KEY = "a NaN, or one of very many objects, as a key or in a set"
 
 
 def require_hashable(cx: Interpreter, type: Type, depth: int = 0) -> None:
@@ -49,13 +49,21 @@ def require_hashable(cx: Interpreter, type: Type, depth: int = 0) -> None:
             cx.unsupported(f"a {atom!r} as a key or in a set")
 
 
+def _goes_by_identity(cx: Interpreter, atom: Atom) -> bool:
+    return atom.kind is Kind.OBJECT and not any(
+        cx.special(Single(atom), name) for name in ("__eq__", "__hash__")
+    )
+
+
 @macro
 def key_cell(cx: Interpreter, container: Single, key: Single) -> Value:
     """As `cell`, for a key to look for."""
     node = container.atom.node
-    require_hashable(
-        cx, key.type + (node.keys if container.atom.kind is Kind.DICT else node.rest).type
-    )
+    type = key.type + (node.keys if container.atom.kind is Kind.DICT else node.rest).type
+    objects: list[Any] = [atom for atom in type if _goes_by_identity(cx, atom)]
+    for atom in objects:
+        cx.graph.mark(atom.node, "is_compared")
+    require_hashable(cx, tuple(atom for atom in type if atom not in objects))
     return cx.apply(cell, key)
 
 
@@ -72,6 +80,11 @@ def _known_place(cx: Interpreter, table: Single, key: Single) -> Any:
     if layout is None or not key.is_constant or key.atom.cls is not str:
         return None
     return layout.index(key.constant) if key.constant in layout else -1
+
+
+@macro
+def _is_all_text(cx: Interpreter, table: Single, key: Single) -> bool:
+    return all(atom.cls is str for atom in (key.atom, *table.atom.node.keys.type))
 
 
 @macro
@@ -130,6 +143,8 @@ def _find(table: Any, key: Any) -> Any:
     place = _known_place(table, key)
     if place is not None:
         return place
+    if _is_all_text(table, key):
+        return c(int, "pc_dict_find_text(t, {0}, {1})", table, key)
     return c(int, "pc_dict_find(t, {site}, {0}, {1})", table, key_cell(table, key), reason=NAN_KEY)
 
 

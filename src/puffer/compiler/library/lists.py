@@ -32,7 +32,7 @@ from puffer.compiler.library.intrinsics import (
     whole,
 )
 from puffer.compiler.library.tuples import Sequence, span_of
-from puffer.compiler.model.kinds import MOST_FIXED_ITEMS
+from puffer.compiler.model.kinds import MOST_FIXED_LENGTH
 
 
 @macro
@@ -43,7 +43,7 @@ def _of_items(cx: Interpreter, items: Single) -> Value:
 @macro
 def _new_list(cx: Interpreter, length: Value) -> Value:
     """One that is about to be given so many items."""
-    is_short = length.is_constant and 0 <= length.constant <= MOST_FIXED_ITEMS
+    is_short = length.is_constant and 0 <= length.constant <= MOST_FIXED_LENGTH
     return containers.new_container(cx, list, length.constant if is_short else None)
 
 
@@ -168,10 +168,12 @@ class List(Sequence):
         if not is_number(times):
             return NotImplemented
         total = len(self) * whole(times)
-        c(None, "pc_list_reserve(t, {0}, {1})", made := _new_list(total), total)
+        made = _new_list(total)
         if is_constant(len(self)) and len(self) == 1:
-            _append_all(made, self, 0, 0, max(total, 0))
+            admit_all(made, self)
+            c(None, "pc_list_fill(t, {0}, {1}, 0, 0, {2})", made, self, total)
         elif total:
+            c(None, "pc_list_reserve(t, {0}, {1})", made, total)
             for _ in upto(whole(times)):
                 _append_all(made, self, 0, 1, len(self))
         return made

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from puffer.compiler.front.registry import implements, methods_of, reads_lists
+from puffer.compiler.front.interpreter import Interpreter
+from puffer.compiler.front.registry import implements, macro, methods_of, reads_lists
+from puffer.compiler.front.values import Single
 from puffer.compiler.library.dicts import NAN_KEY, key_cell
 from puffer.compiler.library.intrinsics import (
     admit_all,
@@ -19,6 +21,7 @@ from puffer.compiler.library.intrinsics import (
     unsupported,
     upto,
 )
+from puffer.compiler.model.kinds import Kind
 
 SETS = (set, frozenset)
 
@@ -91,11 +94,18 @@ def _between_sets(method: str) -> Any:
     return operator
 
 
+@macro
+def _require_an_order(cx: Interpreter, members: Single) -> None:
+    if any(atom.kind is Kind.OBJECT for atom in members.atom.node.rest.type):
+        cx.unsupported("the order of a set of objects, which goes by their addresses")
+
+
 @methods_of(frozenset)
 class FrozenSet:
     __len__ = length_of
 
     def __iter__(self: Any) -> Iterator[Any]:
+        _require_an_order(self)
         length, size = len(self), pure(int, "pc_table_size({0})", self)
         for place in upto(size):
             if pure(bool, "pc_members({0})[{1}].key.tag != 0", self, place):
@@ -171,6 +181,7 @@ class Set(FrozenSet):
         need(_discard(self, key), "the member is not there")
 
     def pop(self: Any) -> Any:
+        _require_an_order(self)
         need(len(self), "the set is empty")
         place = c(int, "pc_set_next(t, {0})", resized(self))
         key = item_at(self, 2 * place + 1)

@@ -163,6 +163,8 @@ class TextMethods:
         return _made("pc_concatenate(t, {site}, {0}, {1})", self, as_text(other, str))
 
     def startswith(self: Any, part: Any) -> Any:
+        if is_constant((self, part)):
+            return _starts_with(self, part)
         assume(_is_like(self, part), "this argument of startswith")
         return pure(bool, "pc_text_has_at({0}, {1}, 0)", self, part)
 
@@ -190,6 +192,11 @@ class TextMethods:
 @static
 def _part_of(text: Any, index: Any) -> Any:
     return text[index]
+
+
+@static
+def _starts_with(text: Any, part: Any) -> Any:
+    return text.startswith(part)
 
 
 @static

@@ -8,6 +8,7 @@ from typing import Any
 from puffer.compiler.model.kinds import (
     MISSING,
     MOST_FIXED_ITEMS,
+    MOST_FIXED_LENGTH,
     Kind,
     key_of,
     owner_of,
@@ -86,6 +87,17 @@ class Graph:
             self._add_field(node, key)
             self._settle()
         return node.find().fields[key]
+
+    def made_with(self, node: Node, names: frozenset[str]) -> None:
+        """Compiled code may come upon a new object of which only these fields are set."""
+        self._made_with(node, names)
+        self._settle()
+
+    def _made_with(self, node: Node, names: frozenset[str]) -> None:
+        node.first_fields = names if node.first_fields is None else names & node.first_fields
+        for key, slot in node.fields.items():
+            if key not in names:
+                self._widen(slot, (UNSET,))
 
     def named_item(self, node: Node, key: str) -> Slot:
         """The slot for a dict's values under `key`: one of their own, if there is room."""
@@ -179,7 +191,9 @@ class Graph:
         self._samples.setdefault(node, []).extend(samples)
         for key, slot in list(node.fields.items()):
             if key not in other.fields:
-                self._sample_field(slot, key, samples, other.is_made)
+                self._sample_field(slot, key, samples, other)
+        if other.first_fields is not None:
+            self._made_with(node, other.first_fields)
         if other.layout is not MISSING:
             self.allow_layout(node, other.layout)
         for flag in ("written", "is_made", "is_compared", "is_private"):
@@ -188,15 +202,15 @@ class Graph:
 
     def _add_field(self, node: Node, key: Any) -> None:
         node.fields[key] = slot = Slot()
-        self._sample_field(slot, key, self._samples.get(node, []), node.is_made)
+        self._sample_field(slot, key, self._samples.get(node, []), node)
         self.changes += 1
 
     def _sample_field(
-        self, slot: Slot, key: Any, samples: list[tuple[Any, bool]], is_made: bool
+        self, slot: Slot, key: Any, samples: list[tuple[Any, bool]], node: Node
     ) -> None:
         for sample, is_shared in list(samples):
             self._sample_into(slot, read_field(sample, key), is_shared)
-        if is_made:
+        if node.first_fields is not None and key not in node.first_fields:
             self._widen(slot, (UNSET,))
 
     def _sample_into(self, slot: Slot, value: Any, is_shared: bool) -> None:
@@ -248,10 +262,11 @@ class Graph:
                 self._sample_into(node.factory, value.default_factory, is_shared)
         elif kind not in (Kind.ARRAY, Kind.RAW):
             is_short = kind is not Kind.SET and len(value) <= MOST_FIXED_ITEMS
+            has_length = is_short or (kind is Kind.LIST and len(value) <= MOST_FIXED_LENGTH)
             is_names = kind is Kind.LIST and 0 < len(value) <= MOST_NAMED_ITEMS
             if is_names and all(type(item) is str for item in value):
                 self.allow_layout(node, tuple(value))
             else:
-                self.allow_layout(node, len(value) if is_short else None)
+                self.allow_layout(node, len(value) if has_length else None)
             for item in value:
                 self._sample_into(node.rest, item, is_shared)

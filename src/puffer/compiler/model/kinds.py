@@ -96,6 +96,8 @@ RECORDS: dict[type, tuple[str, ...]] = {
 }
 MOST_FIXED_ITEMS = 32  # a longer tuple of the env's has one type for all its items
 
+MOST_FIXED_LENGTH = 512  # a longer list is data, whose length is not compiled in
+
 _PYBIND11_RECORDS = ("PyCapsule", "pybind11_detail_function_record")  # a function's `__self__`
 _KNOWN_CLASSES = (
     type,

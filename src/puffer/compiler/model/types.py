@@ -101,6 +101,7 @@ class Node:
             those in order. If all the sequences always have the same length, that. Otherwise None.
         written: Compiled code may change the objects.
         is_made: Compiled code makes some of them.
+        first_fields: Those that every object that it makes has, once `__init__` is over.
         is_compared: Compiled code asks whether one of them `is` another.
         is_private: Some belong to one env, as against the script or all the envs.
     """
@@ -112,6 +113,7 @@ class Node:
         self.rest, self.keys, self.factory = Slot(), Slot(), Slot()
         self.layout: Any = MISSING  # until it has an object
         self.written = self.is_made = self.is_compared = self.is_private = False
+        self.first_fields: frozenset[str] | None = None
         self.merged_into: Node | None = None
 
     def slots(self) -> list[Slot]:
@@ -128,9 +130,7 @@ class Node:
 
     def stored_fields(self) -> list[Any]:
         """The fields that have a cell, in the cells' order."""
-        return [
-            key for key, slot in self.fields.items() if slot.written or not is_constant(slot.type)
-        ]
+        return [key for key, slot in self.fields.items() if not is_constant(slot.type)]
 
 
 class Ref(Atom):

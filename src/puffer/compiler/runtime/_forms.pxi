@@ -30,6 +30,7 @@ cdef class Field:
     cdef object key
     cdef Choice choice
     cdef Py_ssize_t place  # -1 if it has no cell
+    cdef object constant  # its value, in that case
     cdef bint written, is_in_dict
 
 
@@ -107,6 +108,7 @@ cdef class Forms:
             field = Field()
             field.key, field.choice, field.written = key, self.choice(slot.type), slot.written
             field.place = stored.index(key) if key in stored else -1
+            field.constant = None if key in stored else constant_of(slot.type)
             field.is_in_dict = (
                 type(key) is str
                 and node.key[1].__dictoffset__ != 0

@@ -15,7 +15,7 @@ from puffer.compiler.model.readers import (
     Attribute, Cell, ClassAttribute, Derived, FrozenConstant, Global, label_of, read_field,
 )
 from puffer.compiler.model.types import (
-    Array, Fixed, Known, Scalar, Text, build, nodes_in, reachable, same_bits,
+    Array, Fixed, Known, Scalar, Text, build, constant_of, nodes_in, reachable, same_bits,
 )
 from puffer.compiler.runtime import generators
 

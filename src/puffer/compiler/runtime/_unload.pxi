@@ -104,12 +104,15 @@ cdef class Unloader:
             return
         if form.kind == PC_OBJECT:
             for field in form.plan.fields:
-                if field.written and pc_at(held)[field.place].tag != PC_MISSING:
-                    own = self.value(pc_at(held)[field.place])
-                    if field.is_in_dict:
-                        dict.__setitem__(PyObject_GenericGetDict(value, NULL), field.key, own)
-                    else:
-                        PyObject_GenericSetAttr(value, field.key, own)
+                if not field.written:
+                    continue
+                own = field.constant if field.place < 0 else self.value(pc_at(held)[field.place])
+                if own is MISSING:
+                    continue
+                if field.is_in_dict:
+                    dict.__setitem__(PyObject_GenericGetDict(value, NULL), field.key, own)
+                else:
+                    PyObject_GenericSetAttr(value, field.key, own)
             return
         cdef pc_value *items = pc_at(pc_storage(held)) if pc_storage(held) != NULL else NULL
         cdef Py_ssize_t length = pc_length(held)
@@ -127,7 +130,18 @@ cdef class Unloader:
         else:
             length = pc_count(pc_storage(held)) // 2
             keys = [self.value(items[2 * i + 1]) for i in range(length)]
-            set_table(value, [items[2 * i].i for i in range(length)], keys, pc_at(held)[PC_FINGER].i)
+            hashes = [items[2 * i].i for i in range(length)]
+            if holds_objects(held):  # they lie anywhere, and Python must place them itself
+                hashes, keys, _ = table_of({key for key in keys if key is not MISSING})
+            set_table(value, hashes, keys, pc_at(held)[PC_FINGER].i)
+
+
+cdef bint holds_objects(void *members) noexcept:
+    cdef Py_ssize_t i
+    for i in range(1, pc_count(pc_storage(members)), 2):
+        if pc_at(pc_storage(members))[i].tag & 255 == PC_OBJECT:
+            return True
+    return False
 
 
 def table_of(value):
@@ -217,6 +231,8 @@ cdef class Imager(Unloader):
                     fields[label_of(field.key)] = self.value(pc_at(cell.p)[field.place])
             return fields
         count = pc_length(cell.p) * (2 if kind == PC_DICT else 1)
+        if kind == PC_SET and holds_objects(cell.p):
+            return form.cls, count
         if kind == PC_SET:
             cells = pc_at(pc_storage(cell.p))
             return form.cls, [

@@ -24,6 +24,10 @@ def version() -> str:
     return str(sys.modules["mujoco"].__version__)
 
 
+def can_restore() -> bool:
+    return hasattr(sys.modules["mujoco"], "mj_copyData")
+
+
 def pieces_of(struct: Any) -> list[bytes]:
     """Its state. A data's holds its model's, which is a piece that all the envs have in common."""
     model = struct if is_model(struct) else struct.model

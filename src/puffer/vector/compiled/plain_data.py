@@ -146,6 +146,8 @@ class Writer:
     def _mutable(self, value: Any) -> list[Any]:
         cls, each = type(value), self._value
         if physics.is_model(value) or physics.is_data(value):
+            if not physics.can_restore():
+                raise Unsavable(f"MuJoCo {physics.version()} cannot copy its data; upgrade it")
             model = each(value.model) if physics.is_data(value) else None
             return [
                 "mujoco",

@@ -140,7 +140,7 @@ def contact_force(m: Any, d: Any, id: Any, result: Any) -> None:
 
 
 @static
-def _count_name(kind: int) -> str | None:
+def _count_name(kind: int) -> Any:
     return _OBJECT_COUNTS.get(mujoco.mjtObj(kind).name.removeprefix("mjOBJ_"))
 
 
