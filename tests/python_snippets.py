@@ -438,6 +438,7 @@ CASES = {
         members.clear(); members.update(range(0, n * 400, 8)); members
     """),
     "strings": lines("""
+        text.upper(), (text + "@AZ[`az{").lower(), (text + "@AZ[`az{").upper(), word.lower()
         word == name, word != "up", word < name, word >= name, len(word), word + name, bool(word)
         word.upper(), word.replace("u", "o"), "%s!" % word, word[:2], repr(word), "n" in word
         text == "item 3", text[p], text[p:q], "3" in text, text.startswith("item 1"), text.endswith("0")

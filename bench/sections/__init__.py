@@ -23,6 +23,7 @@ SECTIONS = {
     "ocean": Section("Ocean's steps/s, beside Gymnasium, EnvPool and gymnax"),
     "threads": Section("two threads against one, from 1,024 to 102,400 envs"),
     "compiled": Section("compiled Python envs, beside a plain loop and EnvPool"),
+    "suites": Section("compiled MiniGrid, PettingZoo and MuJoCo, beside a plain loop and EnvPool"),
     "wrapped": Section("Python envs on each backend, beside Gymnasium and EnvPool"),
     "emulation": Section('the cost of flattening, and how well backend="auto" chooses'),
     "learner": Section("the native learner, beside the core's peak and the torch learner"),

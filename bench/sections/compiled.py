@@ -1,9 +1,6 @@
 """Compiled Python envs, as multiples of a plain loop, and the time that it takes to get them."""
 
-import os
 import statistics
-import time
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -11,19 +8,17 @@ from typing import Any
 import gymnasium
 
 import puffer
+from bench.compiling import ENVS, build_times, compiled_timer, use_own_cache
 from bench.effort import Effort
 from bench.peers import envpool_envs, gymnasium_envs
 from bench.peers.install import require
-from bench.peers.remote import Remote, in_own_venv
+from bench.peers.remote import in_own_venv
 from bench.report.cells import ABSENT, at_least, extremes, number, quartiles, short, table, verdict
 from bench.report.page import Block
 from bench.scoring import times
 from puffer.checks.peers import plain_loop
-from puffer.vector.measure import Timer, compare, stepper, timer
+from puffer.vector.measure import compare, timer
 
-ENVS, ENVS_TO_BUILD = 1024, 64
-WARM_UP_STEPS = 250  # past the first episodes, which all envs begin together
-USES = (False, False, True)  # of `compile`, in turn
 GAMES = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
 
 
@@ -47,31 +42,6 @@ class RarelyInPython(gymnasium.RewardWrapper):
     def reward(self, reward: Any) -> Any:
         self.steps += 1
         return reward if self.steps % 100 else float(repr(reward))
-
-
-def compiled_timer(stack: ExitStack, env: Any, effort: Effort) -> Timer:
-    made = puffer.make(env, effort.pick(ENVS, 8), compile=True, threads=1, copy=False)
-    step = stepper(stack.enter_context(made))
-    for _ in range(WARM_UP_STEPS):
-        step()
-    return timer(step)
-
-
-def seconds_to_make(env: str, compile: bool) -> float:
-    warnings.simplefilter("ignore")
-    make, began = puffer.make, time.perf_counter()
-    with make(env, ENVS_TO_BUILD, backend="serial", compile=compile):
-        return time.perf_counter() - began
-
-
-def build_times(env: str) -> tuple[float, float]:
-    """Each is in a new process, after a `make` that has imported the env."""
-    seconds = []
-    for _ in range(2):
-        with Remote() as remote:
-            made = [remote.call(f"{__name__}:seconds_to_make", env, own) for own in USES]
-        seconds.append(made)
-    return seconds[0][2], seconds[1][2] - seconds[1][1]
 
 
 def other_rows(effort: Effort) -> Iterator[list[str]]:
@@ -111,8 +81,7 @@ def learning_rows(effort: Effort) -> Iterator[list[str]]:
 
 def measure(effort: Effort) -> Block:
     require("minatar", "gym-anytrading", "popgym", "mazelib")
-    warnings.simplefilter("ignore")
-    os.environ["PUFFER_CACHE"] = os.path.abspath("cache")
+    use_own_cache()
     rows, speed_ups, firsts, extras = [], [], [], []
     for env in effort.pick(names(), names()[:1]):
         first, extra = build_times(env)

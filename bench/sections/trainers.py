@@ -59,7 +59,7 @@ def python_env(
     """Our envs are made once, so that no turn waits for workers to start."""
     work |= effort.pick({}, {"horizon": 16})
     settings = {key: value for key, value in work.items() if key != "num_envs"}
-    with puffer.make(env, work["num_envs"], copy=False) as envs:
+    with puffer.make(env, work["num_envs"], copy=False, compile=env == HOPPER) as envs:
         timers = {NATIVE: training_timer(envs, **settings)}
         if present("torch", "stable-baselines3"):
             from bench.peers.sb3_ppo import defaults_timer, same_work_timer
@@ -72,9 +72,9 @@ def python_env(
         chart.add(case, name, found.rate(name))
         speed = quartiles(found.rate(name), short)
         if name == NATIVE:
-            yield [case, name, speed]
+            yield [case + (", compiled" if envs.compiled else ""), name, speed]
         else:
-            times, target = found.ratio(NATIVE, name).median, 5 if name == SB3_DEFAULTS else None
+            times, target = found.ratio(NATIVE, name).median, 5 if env == HOPPER else None
             yield ["", name, speed, lead(times), at_least(times, target)]
     if SB3 not in timers:
         yield ["", SB3, ABSENT]

@@ -27,6 +27,15 @@ PC_OUTLINE void *pc_concatenate(pc_thread *t, int site, const pc_text *a, const 
     return pc_intern(t, site, both, a->bytes + b->bytes);
 }
 
+// Swaps the case of the 26 letters from `first` on.
+PC_OUTLINE void *pc_recased(pc_thread *t, int site, const pc_text *text, char first) {
+    char letters[PC_LONGEST_TEXT];
+    if (text->bytes > PC_LONGEST_TEXT) pc_trap(t, site);
+    for (int i = 0; i < text->bytes; i++)
+        letters[i] = text->data[i] ^ ((unsigned char)(text->data[i] - first) < 26 ? 'a' ^ 'A' : 0);
+    return pc_intern(t, site, letters, text->bytes);
+}
+
 PC_OUTLINE void *pc_printed(pc_thread *t, int site, const pc_text *form, ...) {
     char text[PC_LONGEST_TEXT];
     va_list arguments;

@@ -10,6 +10,7 @@ from puffer.checks import peers
 from puffer.compiler.back.build import library_of
 from puffer.compiler.model.program import Site
 from puffer.core.vec_env import VecEnv, engine_of
+from puffer.emulation.players import Players
 from puffer.errors import CompileError, InvalidValue
 from puffer.vector import make
 from puffer.vector.compiled.engine import CompiledEngine
@@ -57,7 +58,9 @@ def _measured(envs: VecEnv, seconds: float) -> Outcome:
             step()
         supervisor.traps.clear()
         supervisor.python_steps = 0
-        found = compare({"plain": timer(peers.plain_loop(plain)), "ours": timer(counted)}, seconds)
+        api = engine.structure.api
+        loop = peers.parallel_loop(Players(plain)) if api == "players" else peers.LOOPS[api](plain)
+        found = compare({"plain": timer(loop), "ours": timer(counted)}, seconds)
     if supervisor.why_stopped:
         raise CompileError(supervisor.why_stopped)
     return Outcome(

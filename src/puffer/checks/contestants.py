@@ -69,7 +69,7 @@ class Contestants:
             self._add(f"Ocean twin {twin}, {TWIN_ENVS:,} envs", twin, layout)
         engine = engine_of(envs)
         creators, api = bound_creators(engine.recipe, num_envs), engine.structure.api
-        if api == "gymnasium" and not chosen:
+        if api != "native" and not chosen:
             self._enter_compiled(env, max(num_envs, COMPILED_ENVS), threads)
         elif threads is not None and not twin:
             raise InvalidValue(

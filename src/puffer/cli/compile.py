@@ -1,4 +1,4 @@
-"""Compile a Gymnasium env to C, check it against its Python, and time the two.
+"""Compile a Python env to C, check it against its Python, and time the two.
 
 The build is cached, so `puffer train` and `make(compile=...)` then start at once. The exit status
 is 1 if the env cannot be compiled. Give the env's own parameters as `--env.KEY VALUE`.

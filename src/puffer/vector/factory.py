@@ -79,7 +79,7 @@ def make(
         address: For "ray": a cluster's "host:port", "auto" for the one that this machine is part
             of, or "local" to start one. By default, the one that `ray.init` has connected to.
         resources: For "ray": what each actor reserves, such as {"CPU": 2, "GPU": 0.5}.
-        compile: Whether to translate a Gymnasium env's Python into C that gives the same bytes.
+        compile: Whether to translate an env's Python into C that gives the same bytes.
             True raises CompileError if it cannot be; "auto" then steps it in Python, and says why.
         unknown: Any other keyword is refused. The env's own go in `env_kwargs`.
     """

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import gymnasium
 import numpy as np
 import pytest
 from compiled_envs import Pair, brief_checks  # noqa: F401
@@ -111,6 +112,30 @@ class AsksInOrder(AsksEach):
 
 def asks_in_turns():
     return parallel_to_aec(AsksEach())
+
+
+class Relay(gymnasium.Env):
+    """Two players behind Gymnasium's API."""
+
+    observation_space = spaces.Tuple([spaces.Discrete(99)] * 2)
+    action_space = spaces.Tuple([spaces.Discrete(3)] * 2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.places = [0, int(self.np_random.integers(3))]
+        return tuple(self.places), {}
+
+    def step(self, actions):
+        self.places = [place + action for place, action in zip(self.places, actions, strict=True)]
+        rewards = [float(action) for action in actions]
+        return tuple(self.places), rewards, max(self.places) > 6, False, {"lead": max(self.places)}
+
+
+def test_players_behind_gymnasiums_api_get_their_rows():
+    pair = Pair(Relay)
+    assert pair.play(60) < 0.02 and pair.ended > 20
+    pair.engine.restore(pair.engine.snapshot())
+    assert pair.play(10) == 0
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,12 @@ class Everything(Ball):
         info = {"id": body, "name": mujoco.mj_id2name(m, kind, body), "no": d.nefc + d.ne + d.nl}
         info["named"] = d.body(name).xpos, d.body(body).cvel, m.body(name=name).mass, m.geom(1).name
         info["more"] = d.joint("hinge").qpos, d.sensor("where").data, d.actuator(0).force, d.nf
-        info["pairs"] = d.contact.geom, d.contact[:1].dist, len(d.contact), d.model.nq
+        info["pairs"] = (
+            d.contact.geom,
+            [one.dist for one in d.contact[:1]],
+            len(d.contact),
+            d.model.nq,
+        )
         for i in range(d.ncon):
             mujoco.mj_contactForce(m, d, i, force := np.zeros(6))
             info["contact"] = force, d.contact[i].geom1, d.contact[i].pos, d.contact[i].frame

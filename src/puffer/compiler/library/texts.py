@@ -125,12 +125,29 @@ def _comparison(template: str) -> Any:
     return compare
 
 
+@macro
+def _folded(cx: Interpreter, text: Single, name: Value) -> Any:
+    return cx.fold(getattr(text.atom.cls, name.constant), [text], {})
+
+
+def _recasing(name: str, first: str) -> Any:
+    def recased(self: Any) -> Any:
+        if (known := _folded(self, name)) is not None:
+            return known
+        assume(isinstance(self, str), "this method of bytes")
+        return _made("pc_recased(t, {site}, {0}, {1})", self, ord(first))
+
+    return recased
+
+
 @methods_of(str, np.str_, bytes, np.bytes_)
 class TextMethods:
     __eq__, __ne__ = _comparison("{0} == {1}"), _comparison("{0} != {1}")
     __lt__, __le__, __gt__, __ge__ = (
         _comparison(f"pc_text_order({{0}}, {{1}}) {symbol} 0") for symbol in ("<", "<=", ">", ">=")
     )
+
+    lower, upper = _recasing("lower", "A"), _recasing("upper", "a")
 
     def __len__(self: Any) -> Any:
         return pure(int, "PC_TEXT({0})->length", self)
