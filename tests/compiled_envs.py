@@ -1,17 +1,21 @@
 """Small envs for the compiled backend, and a comparison of it with the serial one."""
 
+import functools
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import puffer
+from puffer.compiler.back.build import library_of
 from puffer.compiler.runtime.comparison import difference
 from puffer.core.random_actions import random_actions
 from puffer.core.vec_env import engine_of
-from puffer.vector.compiled import building
+from puffer.vector.compiled import building, twins
 
 AT_ENDS = ("final_observations", "episode_returns", "episode_lengths")
+_library_once = functools.cache(library_of)
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +23,12 @@ def brief_checks(monkeypatch):
     """These tests compare with Python themselves."""
     monkeypatch.setattr(building, "SAMPLE_STEPS", 12)
     monkeypatch.setattr(building, "CHECK_STEPS", 30)
+
+
+@pytest.fixture(autouse=True)
+def shared_libraries(monkeypatch):
+    """Each test translates anew, but need not build C that another has built."""
+    monkeypatch.setattr(twins, "library_of", _library_once)
 
 
 class Walk(gymnasium.Env):

@@ -21,4 +21,4 @@ export SANITIZER_FLAGS=$flags # for the C that the compiler generates
 LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest --capture=sys \
     -m 'not no_sanitizer' "$@" tests/core/test_actions.py tests/ocean tests/checks/test_conformance.py \
     tests/native tests/rollout/native tests/algorithms/ppo/test_native_*.py \
-    tests/compiler tests/vector/compiled/test_{engine,fallback,snapshots}.py
+    tests/compiler tests/vector/compiled/test_{engine,fallback,snapshots,compiled_agents,mujoco}.py

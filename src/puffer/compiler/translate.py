@@ -90,7 +90,7 @@ class Translator:
         if len(ops) > MOST_OPERATIONS:
             reason = f"with its calls inlined, the code has over {MOST_OPERATIONS:,} operations"
             raise TooLarge(interpreter.last_site._replace(reason=reason))
-        source, sites = emit(functions, len(interpreter.links), sorted(interpreter.headers))
+        source, sites = emit(functions, list(interpreter.links), sorted(interpreter.headers))
         root = self._memory.graph.root.type
         outside = [one for _, one in interpreter.outside.values()]
         types = [root, *(one.slot.type for one in outside)]

@@ -5,7 +5,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
-from compiled_envs import Pair, brief_checks  # noqa: F401
+from compiled_envs import Pair, brief_checks, shared_libraries  # noqa: F401
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import parallel_to_aec
@@ -131,6 +131,7 @@ class Relay(gymnasium.Env):
         return tuple(self.places), rewards, max(self.places) > 6, False, {"lead": max(self.places)}
 
 
+@pytest.mark.no_sanitizer
 def test_players_behind_gymnasiums_api_get_their_rows():
     pair = Pair(Relay)
     assert pair.play(60) < 0.02 and pair.ended > 20
@@ -139,7 +140,7 @@ def test_players_behind_gymnasiums_api_get_their_rows():
 
 
 @pytest.mark.parametrize(
-    "env", [Crowd, in_turns, *map(exhaustive, [AsksEach, AsksAll, AsksInOrder, asks_in_turns])]
+    "env", [Crowd, *map(exhaustive, [in_turns, AsksEach, AsksAll, AsksInOrder, asks_in_turns])]
 )
 def test_rows_masks_and_infos_are_emulations_as_agents_die_and_join(env):
     pair = Pair(env, threads=2)
@@ -147,6 +148,7 @@ def test_rows_masks_and_infos_are_emulations_as_agents_die_and_join(env):
     assert all(site.text.startswith("repr(") for site in pair.engine.supervisor.traps)
 
 
+@pytest.mark.no_sanitizer
 def test_partial_resets_holds_and_snapshots_keep_who_is_alive():
     pair = Pair(Crowd)
     for _ in range(20):
@@ -161,6 +163,7 @@ def test_partial_resets_holds_and_snapshots_keep_who_is_alive():
     assert pair.play(20) < 0.2
 
 
+@pytest.mark.no_sanitizer
 def test_a_seed_gives_the_same_weights_compiled_or_not():
     small = {"num_envs": 8, "horizon": 32, "total_timesteps": 2048, "dashboard": False}
     ours, theirs = (

@@ -5,7 +5,7 @@ import threading
 import gymnasium
 import numpy as np
 import pytest
-from compiled_envs import Pair, Walk, brief_checks  # noqa: F401
+from compiled_envs import Pair, Walk, brief_checks, shared_libraries  # noqa: F401
 from gymnasium import spaces, wrappers
 
 import puffer
@@ -246,6 +246,21 @@ def test_memory_stays_flat_for_an_env_that_keeps_a_history():
             envs.step(np.ones(64, np.int32))
         sizes.append(resident())
     assert sizes[1] - sizes[0] < 2 << 20
+
+
+class Sine(Walk):
+    def extra(self, action):
+        return np.sinh(self.place)
+
+
+class Cosine(Walk):
+    def extra(self, action):
+        return np.cosh(self.place)
+
+
+def test_two_envs_whose_c_differs_only_in_what_it_calls_can_be_open_at_once():
+    first, second = Pair(Sine), Pair(Cosine)
+    assert first.play(20) == second.play(20) == 0
 
 
 class Replacing(Walk):

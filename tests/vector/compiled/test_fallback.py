@@ -8,7 +8,7 @@ import types
 
 import numpy as np
 import pytest
-from compiled_envs import Pair, Walk, brief_checks  # noqa: F401
+from compiled_envs import Pair, Walk, brief_checks, shared_libraries  # noqa: F401
 
 import puffer
 from puffer.compiler.front import registry

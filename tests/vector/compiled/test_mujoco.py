@@ -6,7 +6,7 @@ import re
 import mujoco
 import numpy as np
 import pytest
-from compiled_envs import Pair, brief_checks  # noqa: F401
+from compiled_envs import Pair, brief_checks, shared_libraries  # noqa: F401
 from gymnasium import spaces
 from gymnasium.envs.mujoco import MujocoEnv
 
@@ -85,6 +85,7 @@ def test_a_trap_after_the_physics_has_run_undoes_it():
     assert len(set(masses)) == 4
 
 
+@pytest.mark.no_sanitizer
 def test_a_snapshot_holds_the_model_the_contacts_and_the_warm_start(monkeypatch):
     pair = Pair(Rare)
     pair.play(19)
@@ -153,6 +154,7 @@ class Everything(Ball):
         mujoco.mj_energyPos(m, d), mujoco.mj_energyVel(m, d), mujoco.mj_inverse(m, d)
 
 
+@pytest.mark.no_sanitizer
 def test_each_function_and_each_way_to_a_field_gives_what_the_bindings_give():
     assert Pair(Everything).play(40) == 0
     add_imported_packages()
@@ -193,6 +195,7 @@ def test_a_warning_and_an_error_of_mujocos_arrive_as_they_do_in_python():
             envs.step(pair.actions())
 
 
+@pytest.mark.no_sanitizer
 def test_a_callback_leaves_steps_to_python_for_as_long_as_it_is_set():
     pair = Pair(Rare, 1)
     mujoco.set_mjcb_control(lambda model, data: data.qfrc_applied.fill(0.5))

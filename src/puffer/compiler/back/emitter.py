@@ -1,18 +1,22 @@
 """Writes the IR as C. No name or string from the env's code appears in it."""
 
+import hashlib
 from collections.abc import Sequence
 
 from puffer.compiler.back.ir import Function, Op, Role
-from puffer.compiler.model.program import FIRST_SITE, Site
+from puffer.compiler.model.program import FIRST_SITE, Link, Site
 
 
 def emit(
-    functions: Sequence[Function], links: int, headers: Sequence[str]
+    functions: Sequence[Function], links: Sequence[Link], headers: Sequence[str]
 ) -> tuple[str, list[Site]]:
     """The source, and the sites that it numbers."""
     sites: dict[Site, int] = {}
     lines = [f'#include "{header}"' for header in headers]
-    lines += ["", f"PC_EXPORT void *pc_links[{links + 1}];"]
+    # A process loads a library once, so programs with other links must not have the same source.
+    names = [(function and function.__name__, arguments) for function, arguments in links]
+    digest = hashlib.sha256(ascii(names).encode()).hexdigest()[:24]
+    lines += ["", f"PC_EXPORT void *pc_links[{len(links) + 1}]; // {digest}"]
     for function in functions:
         lines += [
             "",
