@@ -20,8 +20,15 @@ from puffer.util.text import note
 # The ids of wrapped envs that have a file under tuned/. The first match counts.
 _FAMILIES = {
     r"(ale_py:)?(ALE/\w+-v5|[A-Za-z]+NoFrameskip-v\d)": "atari",
-    r"(Hopper|Walker2d)(-v\d+)?": "mujoco_balance",
-    r"(Ant|HalfCheetah|Humanoid\w*|Inverted\w*Pendulum|Pusher|Reacher)(-v\d+)?": "mujoco",
+    r"Ant(-v\d+)?": "ant",
+    r"HalfCheetah(-v\d+)?": "half_cheetah",
+    r"Hopper(-v\d+)?": "hopper",
+    r"Humanoid\w*(-v\d+)?": "humanoid",
+    r"(Inverted\w*Pendulum|Pusher|Reacher)(-v\d+)?": "mujoco_small",
+    r"Swimmer(-v\d+)?": "swimmer",
+    r"Walker2d(-v\d+)?": "walker2d",
+    r"(minigrid:)?MiniGrid-Dynamic-Obstacles-.+": "minigrid_obstacles",
+    r"(minigrid:)?MiniGrid-KeyCorridor.+": "minigrid_corridor",
     r"(minigrid:)?MiniGrid-.+": "minigrid",
     r"Blackjack-v1": "blackjack",
     r"FrozenLake-v1": "frozen_lake",
