@@ -45,7 +45,8 @@ def test_device_cuda_without_a_gpu_is_a_users_mistake(env, monkeypatch, capfd):
 def test_wrapped_envs_find_their_settings_by_id():
     families = [
         *([f"{name}-v5", name] for name in ("Ant", "HalfCheetah", "Hopper", "Swimmer", "Walker2d")),
-        ["Humanoid-v5", "HumanoidStandup-v4"],
+        ["Humanoid-v5", "Humanoid-v4"],
+        ["HumanoidStandup-v5", "HumanoidStandup-v4"],
         ["InvertedDoublePendulum-v5", "Reacher-v4"],
         ["MiniGrid-KeyCorridorS3R3-v0", "MiniGrid-KeyCorridorS3R1-v0"],
         ["MiniGrid-Dynamic-Obstacles-8x8-v0", "MiniGrid-Dynamic-Obstacles-Random-5x5-v0"],
