@@ -325,8 +325,11 @@ def new_like(dtype: Any, shape: Any, *operands: Any) -> Any:
     return made
 
 
-def copy_into(target: Any, source: Any) -> Any:
-    """`source` is a number, or an array that broadcasts to `target` and does not overlap it."""
+def copy_into(target: Any, source: Any, may_copy_whole: Any = True) -> Any:
+    """`source` is a number, or an array that broadcasts to `target` and does not overlap it.
+
+    A wide load of elements that were just written one by one would wait for those stores.
+    """
     shape = target.shape
     if is_array(source):
         lead = len(shape) - source.ndim
@@ -338,7 +341,7 @@ def copy_into(target: Any, source: Any) -> Any:
         is_alike = (
             source.dtype == target.dtype and is_known_dense(source) and is_known_dense(target)
         )
-        if is_alike and source.size == target.size:
+        if may_copy_whole and is_alike and source.size == target.size:
             size = target.size * width_of(target)
             c(None, "pc_copy({0}, {1}, {2})", address_of(target), address_of(source), size)
             return target

@@ -38,6 +38,7 @@ from puffer.compiler.library.intrinsics import (
     is_constant,
     is_fixed,
     is_number,
+    is_sequence,
     need,
     place_of,
     unrolled,
@@ -221,16 +222,24 @@ def _read(array: Any, parts: Any, keeps_array: Any) -> Any:
     return part if part.ndim or keeps_array else peek(array.dtype, address_of(part), 0)
 
 
-def _write(array: Any, parts: Any, value: Any) -> None:
+def _write(array: Any, parts: Any, value: Any, is_new: Any) -> None:
+    """`is_new`: the value was just made from a sequence, one element at a time."""
     if any(is_array(part) for part in parts):
         copies: Any = ()  # an index may be a view of the array
         for part in parts:
             copies = (*copies, part.copy() if is_array(part) else part)
         _scatter(value, *_picking(array, copies))
         return
-    will_write(target := _sliced(array, parts))
+    target = _sliced(array, parts)
+    if is_known_dense(target):  # then the view itself need never be made
+        size = target.size * width_of(target)
+        c(None, "pc_will_write(t, {0}, (char *){1}, {2})", written(array), address_of(target), size)
+    else:
+        will_write(target)
     need(target.ndim or not is_array(value) or not value.ndim, "a sequence is no element")
-    if is_array(value) and c(bool, "pc_may_overlap({0}, {1})", target, value):
+    if is_new:
+        copy_into(target, value, False)
+    elif is_array(value) and c(bool, "pc_may_overlap({0}, {1})", array, value):
         copy_into(target, value.copy())
     else:
         copy_into(target, value)
@@ -253,12 +262,9 @@ class Indexing:
             need(self.dtype.kind == "f", "None is no element")
             self[index] = np.nan
         else:
-            given = (
-                as_operand(value)
-                if is_number(value) or is_array(value)
-                else as_array(value, self.dtype)
-            )
-            _write(self, _parts(self, index), given)
+            is_plain = is_number(value) or is_array(value)
+            given = as_operand(value) if is_plain else as_array(value, self.dtype)
+            _write(self, _parts(self, index), given, is_sequence(value))
 
 
 @numpy(np.take, method="take")
