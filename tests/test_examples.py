@@ -34,6 +34,7 @@ def test_dqn_learns_to_outlast_random_play(run):
     assert run("sb3_dqn.py", 16_000) > 60  # random play lasts 22 steps, and 8 seeds gave over 100
 
 
+@pytest.mark.exhaustive
 def test_sac_learns_to_swing_the_pendulum_up(run):
     assert run("sb3_sac.py", 9600) > -600  # random play earns -1200, and a good policy -150
 

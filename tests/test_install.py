@@ -33,6 +33,7 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
+@pytest.mark.exhaustive
 def test_the_sdist_builds_from_a_git_url_into_a_wheel_that_trains_with_no_compiler(
     source, tmp_path
 ):

@@ -31,6 +31,8 @@ jobs:
       - run: ./build.sh ${{ matrix.option }}
         env:
           PUFFER_NEEDS_NAMESPACES: "1"
+      - run: .venv/bin/pytest -q -n logical --exhaustive -m exhaustive
+        if: matrix.option == '--test'
 
   toolchains:
     runs-on: ubuntu-24.04

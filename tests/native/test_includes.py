@@ -12,7 +12,7 @@ MAY_INCLUDE = {
     "batch": (),
     "os": (),
     "driver": BASE,
-    "compiled": ("batch/",),
+    "compiled": ("batch/", "os/"),
     "draw": BASE,
     "template": BASE,
     "nn": ("env/", "batch/isa.h", "os/"),

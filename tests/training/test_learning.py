@@ -52,7 +52,9 @@ def test_four_seeds_of_five_reach_the_target_in_gymnasiums_own_env(name):
     require_target(name, score_of, 4, 5)
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(one, marks=[pytest.mark.exhaustive] * (one == "g2048")) for one in GAMES]
+)
 def test_two_seeds_of_three_reach_a_games_target(name):
     def score_of(seed):
         return puffer.train(name, seed=seed, threads=1).eval_return
