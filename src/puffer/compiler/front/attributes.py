@@ -5,7 +5,6 @@ import functools
 import types
 from typing import Any
 
-from puffer.compiler.front.cells import OUTSIDE
 from puffer.compiler.front.frames import Frames, Super
 from puffer.compiler.front.registry import METHODS, OBJECT_METHODS, Macro, is_library
 from puffer.compiler.front.values import UNBOUND, Single, Value, constant, fixed
@@ -17,6 +16,7 @@ from puffer.compiler.model.kinds import (
     module_of,
     qualified_name,
 )
+from puffer.compiler.model.program import OUTSIDE
 from puffer.compiler.model.readers import Attribute, ClassAttribute
 from puffer.compiler.model.types import Fixed, Known
 

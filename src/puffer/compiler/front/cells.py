@@ -22,7 +22,7 @@ from puffer.compiler.front.values import (
     literal,
 )
 from puffer.compiler.model.kinds import Key, Kind, is_known
-from puffer.compiler.model.program import Link, Outside
+from puffer.compiler.model.program import OUTSIDE, Link, Outside
 from puffer.compiler.model.readers import Reader
 from puffer.compiler.model.tags import Tags
 from puffer.compiler.model.types import (
@@ -38,8 +38,6 @@ from puffer.compiler.model.types import (
     atoms_in,
     is_constant,
 )
-
-OUTSIDE = "it changes an object outside the env, which the script or other envs can see"
 
 
 class Cells(Flow):

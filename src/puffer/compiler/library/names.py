@@ -22,6 +22,7 @@ from puffer.compiler.library import (  # noqa: F401
 )
 from puffer.compiler.library.arrays import (  # noqa: F401
     einsum,
+    flat,
     indexing,
     linalg,
     making,

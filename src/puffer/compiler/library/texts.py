@@ -154,7 +154,7 @@ class TextMethods:
 
     def __getitem__(self: Any, index: Any) -> Any:
         if is_constant(self) and is_constant(index):
-            return _part_of(self, index)
+            return _on_constants(self, "__getitem__", index)
         if not isinstance(index, slice):
             place = place_of(index, len(self))
             code = pure(int, "(unsigned char)PC_TEXT({0})->data[{1}]", _ascii(self), place)
@@ -181,13 +181,13 @@ class TextMethods:
 
     def startswith(self: Any, part: Any) -> Any:
         if is_constant((self, part)):
-            return _starts_with(self, part)
+            return _on_constants(self, "startswith", part)
         assume(_is_like(self, part), "this argument of startswith")
         return pure(bool, "pc_text_has_at({0}, {1}, 0)", self, part)
 
     def endswith(self: Any, part: Any) -> Any:
         if is_constant((self, part)):
-            return _ends_with(self, part)
+            return _on_constants(self, "endswith", part)
         assume(_is_like(self, part), "this argument of endswith")
         return pure(
             bool, "pc_text_has_at({0}, {1}, PC_TEXT({0})->bytes - PC_TEXT({1})->bytes)", self, part
@@ -207,15 +207,5 @@ class TextMethods:
 
 
 @static
-def _part_of(text: Any, index: Any) -> Any:
-    return text[index]
-
-
-@static
-def _starts_with(text: Any, part: Any) -> Any:
-    return text.startswith(part)
-
-
-@static
-def _ends_with(text: Any, part: Any) -> Any:
-    return text.endswith(part)
+def _on_constants(text: Any, method: str, argument: Any) -> Any:
+    return getattr(text, method)(argument)

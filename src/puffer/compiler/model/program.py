@@ -9,6 +9,7 @@ from puffer.compiler.model.tags import Tags
 from puffer.compiler.model.types import Slot, Type
 
 FIRST_SITE = 5  # PC_FIRST_SITE
+OUTSIDE = "it changes an object outside the env, which the script or other envs can see"
 
 
 class Site(NamedTuple):

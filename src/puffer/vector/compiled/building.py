@@ -17,7 +17,7 @@ import numpy as np
 from puffer.compiler import cache
 from puffer.compiler.back.build import c_compiler
 from puffer.compiler.layout import Layout, layout_of
-from puffer.compiler.model.program import Program, Site
+from puffer.compiler.model.program import OUTSIDE, Program, Site
 from puffer.core import global_random
 from puffer.core.batch import Batch
 from puffer.core.random_actions import random_actions
@@ -35,7 +35,6 @@ SAMPLE_STEPS, SAMPLE_SECONDS = 200, 0.3  # of Python alone, to see what the envs
 CHECK_STEPS, CHECK_SECONDS = 1100, 1.0
 MOST_BUILDS = 6
 MOST_PYTHON_SHARE = 0.5
-_OUTSIDE = "it changes an object outside the env, which the script or other envs can see"
 
 
 @dataclass
@@ -67,10 +66,8 @@ class Build:
 
 
 def new_translator(layout: Layout) -> Any:
-    from puffer.compiler.library import (
-        agents,
-        episode,
-    )  # a cached program needs none of the front end
+    # A cached program needs none of the front end.
+    from puffer.compiler.library import agents, episode
     from puffer.compiler.translate import Translator
 
     step = {"gymnasium": episode.step, "aec": agents.turn_step}.get(
@@ -225,5 +222,5 @@ class _Trial:
         elif trap:
             findings.traps[site := twins.site_of(trap)] += 1
         if twins.is_outside_changed() or trap == SHARED_WRITE:
-            site = site._replace(reason=_OUTSIDE)
+            site = site._replace(reason=OUTSIDE)
             raise CompileError(str(site), [site])

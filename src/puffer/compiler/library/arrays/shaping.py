@@ -1,7 +1,7 @@
 """Views in other shapes, and arrays that are put together from others."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +33,6 @@ from puffer.compiler.library.intrinsics import (
     need,
     places,
     unrolled,
-    unsupported,
     upto,
     whole,
 )
@@ -406,39 +405,9 @@ def trace(a: Any) -> Any:
     return diagonal(a).sum()
 
 
-class _Holder(NamedTuple):
-    array: Any
-
-
-class Flat(_Holder):
-    """What `flat` gives, for reading it whole or an element of it."""
-
-    __slots__ = ()
-
-    def __array__(self: Any, dtype: Any) -> Any:
-        return as_array(self.array.ravel(), dtype)
-
-    def __len__(self: Any) -> Any:
-        return self.array.size
-
-    def __getitem__(self: Any, index: Any) -> Any:
-        return self.array.ravel()[index].copy()
-
-    def __iter__(self: Any) -> Any:
-        return unsupported("iterating over flat; use ravel()")
-
-    def copy(self: Any) -> Any:
-        return self.array.flatten()
-
-    def __eq__(self: Any, other: Any) -> Any:
-        return unsupported("an operator on flat; use ravel()")
-
-    __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __mul__ = __contains__ = __eq__
-
-
 @methods_of(np.ndarray)
 class Shaping:
-    T, flat = property(transpose), property(lambda self: Flat(self))
+    T = property(transpose)
 
     def reshape(self: Any, *shape: Any) -> Any:
         return reshape(self, shape[0] if len(shape) == 1 else shape)
