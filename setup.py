@@ -36,7 +36,7 @@ C_SOURCES = {
         + [f"csrc/nn/{name}.c" for name in ("mlp", "normalizer", "optimizer")]
         + [
             f"csrc/rl/{name}.c"
-            for name in ("actor_critic", "collect", "gae", "ppo", "rollout_buffer")
+            for name in ("actor_critic", "collect", "gae", "ppo", "rollout_buffer", "tape")
         ],
         ["csrc/nn/kernels.c", "csrc/rl/observations.c", "csrc/rl/ppo_kernel.c"],
     ),

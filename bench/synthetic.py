@@ -26,3 +26,19 @@ class Synthetic(gymnasium.Env):
         while clock() < end:
             pass
         return self.observation, 0.0, False, False, {}
+
+
+class Uneven(Synthetic):
+    """One step in 100, at random, takes 100 times as long as the others."""
+
+    def __init__(self, seconds: float = 50e-6) -> None:
+        super().__init__(seconds)
+        self.usual = seconds
+
+    def reset(self, *, seed: int | None = None, **_: Any) -> tuple[np.ndarray, dict]:
+        gymnasium.Env.reset(self, seed=seed)
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        self.seconds = self.usual * (100 if self.np_random.random() < 0.01 else 1)
+        return super().step(action)

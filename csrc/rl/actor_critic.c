@@ -33,6 +33,20 @@ const float *pf_actor_critic_values(const pf_actor_critic *policy, const pf_tile
     return policy->kernels->forward(critic, tile->region, inputs, tile->count)[critic->outputs - 1];
 }
 
+void pf_actor_critic_outputs(const pf_actor_critic *policy, const float *obs, int64_t count,
+                             float *out) {
+    const int width = policy->spec.parts.logits + policy->spec.parts.continuous;
+    float *inputs = policy->scratch[0].inputs;
+    for (int64_t first = 0; first < count; first += PF_TILE) {
+        const int rows = count - first < PF_TILE ? (int)(count - first) : PF_TILE;
+        const float *raw = obs + first * policy->spec.features;
+        policy->kernels->normalize(&policy->normalizer, raw, rows, inputs, NULL);
+        pf_column *outputs = policy->kernels->forward(policy->actor, 0, inputs, rows);
+        for (int i = 0; i < rows; i++)
+            for (int k = 0; k < width; k++) *out++ = outputs[k][i];
+    }
+}
+
 void pf_actor_critic_begin_backward(const pf_actor_critic *policy, int thread) {
     memset(pf_gradient(&policy->log_std, thread), 0, policy->log_std.size * sizeof(float));
     policy->kernels->begin_backward(policy->actor, thread);

@@ -39,6 +39,11 @@ pf_prediction pf_actor_critic_forward(const pf_actor_critic *policy, int thread,
 // The values of a tile's observations, in its region's memory.
 const float *pf_actor_critic_values(const pf_actor_critic *policy, const pf_tile *tile);
 
+// Fills out[count][logits + continuous] with the logits and means for raw obs[count][features], on
+// thread 0. A row's result does not depend on the others.
+void pf_actor_critic_outputs(const pf_actor_critic *policy, const float *obs, int64_t count,
+                             float *out);
+
 // As an MLP's functions of these names, for both networks and log_std.
 void pf_actor_critic_begin_backward(const pf_actor_critic *policy, int thread);
 void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, const float *inputs,

@@ -121,23 +121,25 @@ void pf_collector_act(pf_collector *collector, int index, pf_rows rows, void *ac
     pf_collector_region *region = &collector->regions[index];
     pf_behaviour *behaviour = collector->behaviour;
     pf_buffer *buffer = collector->buffer;
-    memset(actions, 0, rows.count * pf_action_columns(&collector->spec) * 4); // masked rows'
+    if (actions) memset(actions, 0, rows.count * pf_action_columns(&collector->spec) * 4); // masked
 
+    // It depends on the step and the row alone, and so not on who else plays in this region.
+    pf_noise noise = {.key = collector->noise_key + 0xd1342543de82ef95ull * region->step};
     pf_tile tile;
     start_tile(&tile, index);
     for (int64_t at = 0, positions[PF_TILE]; at < rows.count;) {
         at = pick_live(&tile, positions, collector->batch.masks, rows, at);
         if (tile.count == 0) return;
-        const int32_t first = buffer->next_index(buffer, index, tile.count);
-        if (first < 0) return fail(region, PF_FULL, tile.rows[0]);
+        if (!buffer->has_room(buffer, index, tile.count))
+            return fail(region, PF_FULL, tile.rows[0]);
 
-        pf_noise noise;
-        noise.key = collector->noise_key;
-        for (uint32_t i = 0; i < PF_TILE; i++) noise.counters[i] = first + i;
+        for (int i = 0; i < tile.count; i++)
+            noise.counters[i] = (uint32_t)(collector->spec.first_row + tile.rows[i]);
         load_observations(collector, &tile, collector->batch.observations);
         load_action_masks(collector, &tile);
         const pf_decision decision = behaviour->act(behaviour, &tile, &noise);
-        send_actions(&collector->spec, decision.actions, positions, tile.count, actions);
+        if (actions)
+            send_actions(&collector->spec, decision.actions, positions, tile.count, actions);
         buffer->open(buffer, &tile, decision);
         region->stats.steps += tile.count;
     }
@@ -187,7 +189,8 @@ static int is_uneventful(const pf_batch *batch, int64_t first) {
 void pf_collector_record(pf_collector *collector, int index, pf_rows rows) {
     const pf_batch batch = collector->batch;
     pf_collector_region *region = &collector->regions[index];
-    collector->buffer->reward(collector->buffer, rows, batch.rewards);
+    collector->buffer->reward(collector->buffer, index, rows, batch.rewards);
+    region->step++;
 
     Closing terminated, truncated;
     start_closing(&terminated, collector, index, PF_TERMINATED, NULL);
@@ -242,7 +245,7 @@ static void collect_region(void *context, int index) {
     const pf_rows rows = pf_region_rows(spec, index);
     const int64_t first_env = pf_first_env(spec, index), last_env = pf_first_env(spec, index + 1);
     void *actions = (int32_t *)collector->batch.actions + rows.first * pf_action_columns(spec);
-    for (; region->step < job->steps && (region->is_paused || !region->error); region->step++) {
+    while (region->step < job->steps && (region->is_paused || !region->error)) {
         if (!region->is_paused) {
             pf_collector_act(collector, index, rows, actions);
             const int64_t began = pf_now();

@@ -44,13 +44,12 @@ typedef struct pf_buffer pf_buffer;
 struct pf_buffer {
     // Starts a rollout, and returns a key for its action noise.
     uint64_t (*begin)(pf_buffer *self);
-    // The index that the first of `count` new transitions will have, or -1 if they do not fit.
-    // Their indices are the counters of their action noise.
-    int32_t (*next_index)(pf_buffer *self, int region, int count);
+    // Whether `count` new transitions fit.
+    int (*has_room)(pf_buffer *self, int region, int count);
     // Opens a transition for each row. One that the row had open closes, with this observation.
     void (*open)(pf_buffer *self, const pf_tile *tile, pf_decision decision);
     // Adds rewards[row] to each row's open transition, if it has one.
-    void (*reward)(pf_buffer *self, pf_rows rows, const float *rewards);
+    void (*reward)(pf_buffer *self, int region, pf_rows rows, const float *rewards);
     // Every row of the tile has an open transition.
     void (*close)(pf_buffer *self, const pf_tile *tile, pf_ending ending);
     int32_t *open_index; // [rows]: of the row's open transition, or -1; the buffer keeps it
@@ -71,7 +70,8 @@ typedef struct {
     _Alignas(PF_ALIGNMENT) pf_rollout_stats stats;
     pf_error error; // the first; it is never cleared
     int64_t error_row;
-    int step, is_paused; // where pf_collect goes on from
+    int64_t step; // results recorded in this rollout; a row's action noise follows from it
+    int is_paused;
     float *obs;
     pf_flag_column *legal;
 } pf_collector_region;
@@ -92,7 +92,7 @@ void pf_collector_init(pf_collector *collector, const pf_spec *spec, const pf_ba
 
 // A rollout is: begin; then act, a step of the envs and record, in turn; then cut.
 void pf_collector_begin(pf_collector *collector, pf_behaviour *behaviour, pf_buffer *buffer);
-// Fills actions[rows.count][columns], as the envs take them.
+// Fills actions[rows.count][columns], as the envs take them, unless that is null.
 void pf_collector_act(pf_collector *collector, int region, pf_rows rows, void *actions);
 void pf_collector_record(pf_collector *collector, int region, pf_rows rows);
 void pf_collector_cut(pf_collector *collector, int region, pf_rows rows);

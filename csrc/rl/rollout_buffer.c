@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static uint64_t rollout_key(const pf_rollout_buffer *buffer) {
-    const Rng rng = pf_seeded_rng(buffer->seed + 0xd1b54a32d192ed03ull * buffer->rollouts);
+uint64_t pf_rollout_key(const pf_rollout_buffer *buffer, int64_t rollout) {
+    const Rng rng = pf_seeded_rng(buffer->seed + 0xd1b54a32d192ed03ull * rollout);
     return (uint64_t)rng.key1 << 32 | rng.key0;
 }
 
@@ -39,19 +39,18 @@ static uint64_t begin(pf_buffer *self) {
         region->end = kept;
         pf_clear_feature_sums(&buffer->policy->normalizer, region->feature_sums);
     }
-    buffer->rollouts++;
-    return rollout_key(buffer);
+    return pf_rollout_key(buffer, ++buffer->rollouts);
 }
 
-static int32_t next_index(pf_buffer *self, int index, int count) {
+static int has_room(pf_buffer *self, int index, int count) {
     const pf_rollout_buffer *buffer = (pf_rollout_buffer *)self;
     const pf_buffer_region *region = &buffer->regions[index];
-    if (count > region->limit - region->end) return -1;
+    if (count > region->limit - region->end) return 0;
     // The observations' place is out of cache, and can arrive while the behaviour works.
     const size_t features = buffer->spec.features;
     const float *obs = buffer->samples.obs + region->end * features;
     for (size_t i = 0; i < count * features; i += PF_VECTOR) __builtin_prefetch(obs + i, 1, 2);
-    return region->end;
+    return 1;
 }
 
 static void open_samples(pf_buffer *self, const pf_tile *tile, pf_decision decision) {
@@ -95,7 +94,8 @@ static int are_consecutive(const int32_t *open, int32_t count) {
     return count > 0 && open[0] >= 0 && !gaps;
 }
 
-static void add_rewards(pf_buffer *self, pf_rows rows, const float *rewards) {
+static void add_rewards(pf_buffer *self, int region, pf_rows rows, const float *rewards) {
+    (void)region;
     float *sums = ((pf_rollout_buffer *)self)->samples.reward;
     const int32_t *open = self->open_index;
     if (!rows.ids && are_consecutive(open + rows.first, (int32_t)rows.count)) {
@@ -148,7 +148,7 @@ void pf_rollout_buffer_init(pf_rollout_buffer *buffer, const pf_actor_critic *po
                             uint64_t seed, pf_arena *arena) {
     const pf_spec *spec = &policy->spec;
     *buffer = (pf_rollout_buffer){
-        .buffer = {begin, next_index, open_samples, add_rewards, close_samples, NULL},
+        .buffer = {begin, has_room, open_samples, add_rewards, close_samples, NULL},
         .spec = *spec,
         .policy = policy,
         .seed = seed,
@@ -196,7 +196,8 @@ static void list_groups(pf_rollout_buffer *buffer) {
 int64_t pf_rollout_buffer_shuffle(pf_rollout_buffer *buffer, int epoch, int64_t size) {
     if (epoch == 0) list_groups(buffer);
     int32_t *groups = buffer->groups;
-    Rng rng = pf_stream(rollout_key(buffer), -1 - (int64_t)epoch); // action noise has those from 0
+    const uint64_t key = pf_rollout_key(buffer, buffer->rollouts);
+    Rng rng = pf_stream(key, -1 - (int64_t)epoch); // action noise has those from 0
     for (int i = buffer->num_groups - 1; i > 0; i--) {
         int other = pf_below(&rng, i + 1);
         int32_t swapped = groups[i];

@@ -64,6 +64,8 @@ static inline pf_minibatch pf_minibatch_part(pf_minibatch whole, int64_t index, 
 // For rollouts of `horizon` steps by `policy`. A sample's index must fit an int32.
 void pf_rollout_buffer_init(pf_rollout_buffer *buffer, const pf_actor_critic *policy, int horizon,
                             uint64_t seed, pf_arena *arena);
+// The key of a rollout's action noise and shuffles. They count from 1.
+uint64_t pf_rollout_key(const pf_rollout_buffer *buffer, int64_t rollout);
 // Gives `row` a new open sample, for a checkpoint to fill, and returns its index.
 int32_t pf_rollout_buffer_reopen(pf_rollout_buffer *buffer, int64_t row);
 

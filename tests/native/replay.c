@@ -39,11 +39,18 @@ typedef struct {
     pf_column actions[MOST_REGIONS], extras[MOST_REGIONS];
 } Fixed;
 
+// 1000 times the step that a key is for, plus the key of its rollout.
+static uint64_t noise_step(uint64_t key) {
+    uint64_t step = 0;
+    for (; key > 10000 * ROLLOUTS; step++) key -= 0xd1342543de82ef95ull;
+    return key + 1000 * step;
+}
+
 static pf_decision act(pf_behaviour *self, const pf_tile *tile, const pf_noise *noise) {
     Fixed *fixed = (Fixed *)self;
     for (int i = 0; i < tile->count; i++) {
         fixed->actions[tile->region][i] = (int)(tile->obs[2 * i] + tile->obs[2 * i + 1]) % 4;
-        fixed->extras[tile->region][i] = (float)(noise->key + noise->counters[i]);
+        fixed->extras[tile->region][i] = (float)(noise->counters[i] + noise_step(noise->key));
     }
     return (pf_decision){&fixed->actions[tile->region], &fixed->extras[tile->region]};
 }
@@ -62,9 +69,8 @@ typedef struct {
 
 static uint64_t begin(pf_buffer *self) { return 10000 * ++((Replay *)self)->rollouts; }
 
-static int32_t next_index(pf_buffer *self, int region, int count) {
-    const int32_t used = ((Replay *)self)->counts[region];
-    return used + count <= ROOM ? region * ROOM + used : -1;
+static int has_room(pf_buffer *self, int region, int count) {
+    return ((Replay *)self)->counts[region] + count <= ROOM;
 }
 
 static void finish(Replay *replay, const pf_tile *tile, int i, int ending) {
@@ -84,14 +90,15 @@ static void open_transitions(pf_buffer *self, const pf_tile *tile, pf_decision d
             .env = tile->obs[2 * i],
             .time = tile->obs[2 * i + 1],
             .action = decision.actions[0][i],
-            .noise = decision.extras[0][i] - (float)index,
+            .noise = decision.extras[0][i],
             .next_time = -1.0f,
             .ending = STILL_OPEN,
         };
     }
 }
 
-static void add_rewards(pf_buffer *self, pf_rows rows, const float *given) {
+static void add_rewards(pf_buffer *self, int region, pf_rows rows, const float *given) {
+    (void)region;
     for (int64_t at = 0; at < rows.count; at++) {
         const int32_t index = self->open_index[pf_row_at(rows, at)];
         if (index >= 0) ((Replay *)self)->transitions[index].reward += given[pf_row_at(rows, at)];
@@ -104,7 +111,7 @@ static void close_transitions(pf_buffer *self, const pf_tile *tile, pf_ending en
 
 static Fixed fixed = {.behaviour = {act}};
 static Replay replay = {
-    .buffer = {begin, next_index, open_transitions, add_rewards, close_transitions,
+    .buffer = {begin, has_room, open_transitions, add_rewards, close_transitions,
                replay.open_index},
 };
 

@@ -24,6 +24,7 @@ class Plan(Generic[Settings]):
     learner: str  # "native" or "torch"
     device: str  # "cpu", "cuda" or "cuda:N"
     ranks: Ranks
+    rollouts: str = "central"  # or "local", if the engine's workers are to play them
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _JSON_KEYS = (
     "checkpoint",
     "learner",
     "device",
+    "rollouts",
     "steps",
     "seconds",
     "steps_per_second",

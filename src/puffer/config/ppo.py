@@ -18,3 +18,4 @@ class PpoConfig(TrainConfig):
     ent_coef: float = setting(0.0, "weight of the entropy bonus", low=0, high=100)
     final_ent_coef: float | None = setting(None, "its value at the end", float, low=0, high=100)
     vf_coef: float = setting(0.5, "weight of the value loss", low=0, high=1000)
+    overlap: bool = setting(False, "play each rollout during the update on the one before")

@@ -41,7 +41,7 @@ class PolicyConfig:
 
 @dataclass(frozen=True)
 class VecConfig:
-    """Arguments of `puffer.make`, which checks how they go together."""
+    """Arguments of `puffer.make`, which checks how they go together; and `rollouts`."""
 
     num_envs: int = setting(16, "envs that step together", low=1)
     backend: str = setting("auto", "what steps Python envs")
@@ -52,10 +52,14 @@ class VecConfig:
     address: str | None = setting(None, "a Ray cluster: host:port, auto or local", str)
     max_agents: int | None = setting(None, "slots for an open-ended PettingZoo env", int, low=1)
     compile: str = setting("auto", "compile a Python env to C", choices=("auto", "true", "false"))
+    rollouts: str = setting(
+        "auto", "who acts: the learner, or each worker", choices=("auto", "central", "local")
+    )
 
     @property
     def make_arguments(self) -> dict[str, Any]:
-        return {**vars(self), "compile": {"true": True, "false": False}.get(self.compile, "auto")}
+        arguments = {key: value for key, value in vars(self).items() if key != "rollouts"}
+        return arguments | {"compile": {"true": True, "false": False}.get(self.compile, "auto")}
 
 
 @dataclass(frozen=True)

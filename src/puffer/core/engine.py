@@ -10,6 +10,7 @@ import numpy as np
 from puffer.core.batch import Batch
 from puffer.core.optional_masks import OptionalMasks
 from puffer.core.recipe import EnvRecipe
+from puffer.core.rollout_workers import RolloutWorkers
 from puffer.core.seeding import env_seeds
 from puffer.errors import InvalidType, InvalidValue, UsageError
 
@@ -31,7 +32,6 @@ class Ready(NamedTuple):
 class NativeEnv:
     """Envs that C can step by itself. It is valid for as long as the engine lives."""
 
-    block_envs: int  # a thread's share must start at a multiple of this
     # Given a rollout's steps and a function that plays it, it has it played and returns some infos.
     # The function takes the addresses of a pf_step_envs and of its first argument. It returns False
     # if it has paused in a step, and is then called again.
@@ -48,6 +48,8 @@ class Engine:
     seed_bits = 31  # many Python envs hand their seed on as a C int
     is_compiled = False
     structure: Any = None  # a Python env's own spaces, as emulation's `Structure`
+    first_env = 0  # the index of env 0 among a run's, if other engines have the rest
+    block_envs: int | None = None  # if a learner's threads may share the envs: in such blocks
 
     def __init__(self, recipe: EnvRecipe, batch: Batch, batch_size: int | None = None) -> None:
         self.optional_masks = self._optional_masks(batch)
@@ -68,6 +70,11 @@ class Engine:
     @property
     def native(self) -> NativeEnv | None:
         """None unless C can step the envs with no help from Python."""
+        return None
+
+    @property
+    def rollout_workers(self) -> RolloutWorkers | None:
+        """None unless workers have the envs, and can play whole rollouts of them."""
         return None
 
     def seeds(self, seed: Any) -> np.ndarray:

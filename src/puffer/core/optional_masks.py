@@ -19,6 +19,10 @@ KEY = "action_mask"
 class LateMasks(Exception):
     """An env's first mask came after its first reset. Its engine is still in order."""
 
+    def __init__(self, what: str, env: int | None = None) -> None:
+        super().__init__(what)
+        self.env = env
+
 
 class OptionalMasks:
     """Shared by an engine and by the wrappers around it."""
@@ -53,17 +57,18 @@ class OptionalMasks:
         for info in from_python(infos):
             if KEY in info and info[KEY] is not None:
                 if is_late:
-                    self._report(info["env_id"])
+                    self.report(info["env_id"])
                 else:
                     self.use()
                 return
 
-    def _report(self, env: int) -> None:
+    def report(self, env: int) -> None:
+        """Act on a first mask that has come late."""
         self.late = what = f'env {env} gave its first info["{KEY}"] after its first reset'
         if self.waits:
             return
         self.use()
         if self.interrupts:
-            raise LateMasks(what)
+            raise LateMasks(what, env)
         remedy = "pass action_masks=True to have them from the start"
         warnings.warn(f"{what}, so action_masks was None until now; {remedy}", stacklevel=2)

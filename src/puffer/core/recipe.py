@@ -96,6 +96,7 @@ class VecOptions:
     resources: Mapping[str, float] | None = None
     compile: Any = False
     planned_steps: int | None = None  # if they are few, compile="auto" starts no new build
+    rollouts: str = "central"  # a run's `vec.rollouts`, which bears on whether workers pay
 
 
 def _recordable(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,17 +17,17 @@ cnp.import_array()
 cdef class Runtime:
     """The threads, instruction set and memory that some objects share.
 
-    `allocate(size)` returns that many zeroed bytes, as a uint8 array.
+    `allocate(size)` returns that many zeroed bytes, as a uint8 array. `isa` is an index in ISAS; the
+    runtime has that one if this CPU does.
     """
 
     cdef pf_pool *pool
-    cdef readonly int threads
-    cdef int isa
+    cdef readonly int threads, isa
     cdef object allocate
 
-    def __cinit__(self, int threads, allocate):
+    def __cinit__(self, int threads, allocate, isa=None):
         self.threads, self.allocate = threads, allocate
-        self.isa = choose_isa(pf_best_isa())
+        self.isa = choose_isa(pf_best_isa()) if isa is None else min(isa, pf_best_isa())
         self.pool = pf_pool_create(threads)
         if self.pool == NULL:
             raise MemoryError(f"no memory for {threads} threads")
@@ -65,4 +65,5 @@ cdef class Placed:
 
 include "_nn.pxi"
 include "_collector.pxi"
+include "_tape.pxi"
 include "_ppo.pxi"

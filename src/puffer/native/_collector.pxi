@@ -4,7 +4,8 @@
 cdef class RolloutSpec:
     """The shape of the envs. `scaling` is the continuous actions' (center, radius, low, high).
 
-    `block_envs` is None for envs that Python steps, which make one region.
+    `block_envs` is None for envs that Python steps, which make one region. `first_env` is
+    the index of the first among all of a run's.
     """
 
     cdef pf_spec c
@@ -14,7 +15,7 @@ cdef class RolloutSpec:
 
     def __cinit__(
         self, Runtime runtime not None, *, int features, bint obs_is_bytes, choices, scaling,
-        bint has_action_masks, int64_t num_envs, int agents, block_envs,
+        bint has_action_masks, int64_t num_envs, int agents, block_envs, int64_t first_env=0,
     ):
         cdef pf_spec *c = &self.c
         choices = np.array(choices, np.int32)
@@ -27,6 +28,13 @@ cdef class RolloutSpec:
         c.low, c.high = <float *>address(low), <float *>address(high)
         c.num_envs, c.agents, c.block_envs = num_envs, agents, block_envs or num_envs
         c.regions = min(runtime.threads, -(-num_envs // c.block_envs))
+        c.first_row = first_env * agents
+
+    def region_rows(self, int64_t num_envs, int threads):
+        """How many rows each region would have, in a spec for that many envs and threads."""
+        cdef pf_spec other = self.c
+        other.num_envs, other.regions = num_envs, min(threads, -(-num_envs // other.block_envs))
+        return [pf_region_rows(&other, index).count for index in range(other.regions)]
 
     cdef pf_rows checked(self, const int64_t[::1] ids) except *:
         cdef Py_ssize_t i
@@ -39,10 +47,18 @@ cdef class RolloutSpec:
 
 
 cdef class Behaviour(Placed):
-    """What a collector asks for actions."""
+    """What a collector asks for actions. Its decisions have `extras` columns after the actions."""
 
     cdef pf_behaviour *table
     cdef RolloutSpec spec
+    cdef readonly int extras
+
+    def dump(self):
+        """Bytes by which `load` makes a behaviour of the same shape decide as this one does."""
+        raise NotImplementedError
+
+    def load(self, data):
+        raise NotImplementedError
 
 
 cdef class Buffer(Placed):
@@ -50,6 +66,10 @@ cdef class Buffer(Placed):
 
     cdef pf_buffer *table
     cdef RolloutSpec spec
+
+    def next_noise_key(self):
+        """The key of the action noise in the rollout that will begin next."""
+        raise NotImplementedError
 
 
 cdef class Collector(Placed):
@@ -71,8 +91,15 @@ cdef class Collector(Placed):
     def begin(self, Behaviour behaviour not None, Buffer buffer not None):
         if behaviour.spec is not self.spec or buffer.spec is not self.spec:
             raise ValueError("the behaviour and the buffer must have the collector's spec")
+        if buffer.table == NULL:
+            raise RuntimeError("the buffer is not ready")
         self.behaviour, self.buffer = behaviour, buffer
         pf_collector_begin(&self.c, behaviour.table, buffer.table)
+
+    def skip(self, steps):
+        """Just after `begin`: go on with a rollout of which each region has had so many steps."""
+        for index, count in zip(range(self.spec.c.regions), steps, strict=True):
+            self.c.regions[index].step = count
 
     def play(self, int steps, uintptr_t step, uintptr_t envs):
         """Play a rollout in C, given the addresses of a pf_step_envs and of its first argument.
@@ -91,22 +118,30 @@ cdef class Collector(Placed):
             (rows.count, pf_action_columns(&self.spec.c)),
             np.float32 if self.spec.c.parts.continuous else np.int32,
         )
-        pf_collector_act(&self.c, 0, rows, address(actions))
+        for index in range(self.spec.c.regions):
+            own = self.share(rows, index)
+            first = <int32_t *>address(actions) + own.first * pf_action_columns(&self.spec.c)
+            pf_collector_act(&self.c, index, own, first)
         return actions
 
     def lose(self, ids):
         """Drop the transitions of rows whose step was lost. It comes before `record`."""
-        pf_collector_lose(&self.c, 0, self.rows(ids))
+        self.require_begun()
+        pf_collector_lose(&self.c, 0, self.spec.checked(ids))  # which needs no region's memory
 
     def record(self, ids):
-        pf_collector_record(&self.c, 0, self.rows(ids))
+        cdef pf_rows rows = self.rows(ids)
+        for index in range(self.spec.c.regions):
+            pf_collector_record(&self.c, index, self.share(rows, index))
 
     def cut(self, ids):
         """End a rollout of steps, given the rows that await actions."""
-        pf_collector_cut(&self.c, 0, self.rows(ids))
+        cdef pf_rows rows = self.rows(ids)
+        for index in range(self.spec.c.regions):
+            pf_collector_cut(&self.c, index, self.share(rows, index))
 
     def fault(self):
-        """None, or ("observation" or "reward", row) for the first that was not finite."""
+        """None, or ("observation" or "reward", its row in the batch) for the first that was not finite."""
         cdef pf_collector_region *r = self.c.regions
         for i in range(self.spec.c.regions):
             if r[i].error == PF_FULL:
@@ -141,6 +176,9 @@ cdef class Collector(Placed):
 
     cdef pf_rows rows(self, ids) except *:
         self.require_begun()
-        if self.spec.c.regions > 1:
-            raise RuntimeError("envs in several regions can only be played in C")
+        if self.spec.c.regions > 1 and not np.array_equal(ids, np.arange(self.spec.rows)):
+            raise RuntimeError("envs in several regions must all step together")
         return self.spec.checked(ids)
+
+    cdef pf_rows share(self, pf_rows rows, int region) noexcept:
+        return rows if self.spec.c.regions == 1 else pf_region_rows(&self.spec.c, region)

@@ -19,6 +19,10 @@ cdef extern from "nn/kernels.h" nogil:
         char *memory
         double used
 
+    ctypedef struct pf_parameters:
+        float *weights
+        size_t size
+
     ctypedef struct pf_tensor:
         size_t size, pitch
         int rows, columns, is_transposed
@@ -34,6 +38,7 @@ cdef extern from "nn/kernels.h" nogil:
     ctypedef struct pf_mlp:
         int inputs, outputs, hidden_layers
         pf_layer *layers
+        pf_parameters parameters
 
     void pf_mlp_init(
         pf_mlp *, int inputs, const int *sizes, int layers, pf_activation, int threads, pf_arena *
@@ -45,6 +50,9 @@ cdef extern from "nn/kernels.h" nogil:
 
     ctypedef struct pf_normalizer:
         int features, is_on
+        float *mean
+        float *scale
+        float clip
 
     ctypedef struct pf_feature_sums:
         double *differences
@@ -80,7 +88,7 @@ cdef extern from "rl/collect.h" nogil:
         const float *radius
         const float *low
         const float *high
-        int64_t num_envs
+        int64_t num_envs, first_row
 
     int pf_action_columns(const pf_spec *)
     int pf_mask_columns(const pf_spec *)
@@ -88,6 +96,8 @@ cdef extern from "rl/collect.h" nogil:
     ctypedef struct pf_rows:
         const int64_t *ids
         int64_t first, count
+
+    pf_rows pf_region_rows(const pf_spec *, int region)
 
     ctypedef struct pf_behaviour:
         pass
@@ -105,7 +115,7 @@ cdef extern from "rl/collect.h" nogil:
     ctypedef struct pf_collector_region:
         pf_rollout_stats stats
         pf_error error
-        int64_t error_row
+        int64_t error_row, step
 
     ctypedef struct pf_collector:
         pf_collector_region *regions
@@ -121,7 +131,36 @@ cdef extern from "rl/collect.h" nogil:
     int pf_collect(pf_collector *, pf_pool *, pf_step_envs *, void *envs, int steps)
 
 
+cdef extern from "rl/tape.h" nogil:
+    ctypedef struct pf_blank_tape:
+        void *mark
+        char *frames
+
+    ctypedef struct pf_recorder:
+        pf_buffer buffer
+        pf_blank_tape *tapes
+        uint64_t noise_key
+        int is_restart
+
+    double pf_tape_bytes(const pf_spec *, int extras, int64_t rows, int steps)
+    void pf_recorder_init(pf_recorder *, const pf_spec *, const pf_batch *, int extras, pf_arena *)
+
+    ctypedef struct pf_tape:
+        const char *frames
+        int64_t size, first_row, rows
+
+    ctypedef struct pf_replayer:
+        pf_behaviour behaviour
+        pf_tape *tapes
+
+    void pf_replayer_init(pf_replayer *, const pf_spec *, int extras, int num_tapes, pf_arena *)
+    int pf_replay(pf_replayer *, pf_collector *, pf_pool *, int steps)
+
+
 cdef extern from "rl/actor_critic.h" nogil:
+    enum:
+        PF_NUM_EXTRAS
+
     ctypedef struct pf_actor_critic:
         pf_behaviour behaviour
         pf_normalizer normalizer
@@ -131,6 +170,7 @@ cdef extern from "rl/actor_critic.h" nogil:
         pf_actor_critic *, const pf_spec *, const pf_mlp *actor, const pf_mlp *critic, int threads,
         int isa, pf_arena *
     )
+    void pf_actor_critic_outputs(const pf_actor_critic *, const float *, int64_t count, float *out)
 
 
 cdef extern from "rl/rollout_buffer.h" nogil:
@@ -167,6 +207,7 @@ cdef extern from "rl/rollout_buffer.h" nogil:
     void pf_rollout_buffer_init(
         pf_rollout_buffer *, const pf_actor_critic *, int horizon, uint64_t seed, pf_arena *
     )
+    uint64_t pf_rollout_key(const pf_rollout_buffer *, int64_t rollout)
     int32_t pf_rollout_buffer_reopen(pf_rollout_buffer *, int64_t row)
 
 

@@ -17,6 +17,7 @@ cdef class ActorCritic(Behaviour):
             if (mlp.runtime, mlp.inputs, mlp.c.outputs) != (spec.runtime, spec.c.features, wanted):
                 raise ValueError("the MLPs must have the spec's runtime, inputs and outputs")
         self.table, self.spec, self.actor, self.critic = &self.c.behaviour, spec, actor, critic
+        self.extras = PF_NUM_EXTRAS
         self.place(spec.runtime)
 
     cdef void init(self, pf_arena *arena) noexcept:
@@ -35,6 +36,46 @@ cdef class ActorCritic(Behaviour):
 
     def clear_normalizer(self):
         self.c.normalizer.is_on = False
+
+    def outputs(self, const float[:, ::1] features):
+        """The logits and means for some rows. Each row's are the same in any company."""
+        if features.shape[1] != self.spec.c.features:
+            raise ValueError("each row must have the spec's features")
+        width = self.spec.c.parts.logits + self.spec.c.parts.continuous
+        out = np.empty((features.shape[0], width), np.float32)
+        if len(out):
+            pf_actor_critic_outputs(&self.c, &features[0, 0], len(out), <float *>address(out))
+        return out
+
+    def dump(self):
+        clip = np.float32(self.c.normalizer.clip if self.c.normalizer.is_on else 0)
+        return b"".join([*self.weights(), *self.coefficients(), clip.tobytes()])
+
+    def load(self, data):
+        weights, values = self.weights(), np.frombuffer(data, np.float32)
+        sizes = [len(array) for array in (*weights, *self.coefficients())]
+        if len(values) != sum(sizes) + 1:
+            raise ValueError("these are the weights of another network")
+        first = 0
+        for array in weights:
+            array[:] = values[first : first + len(array)]
+            first += len(array)
+        self.set_normalizer(*values[first:-1].reshape(2, -1), values[-1])
+        self.c.normalizer.is_on = values[-1] > 0
+
+    cdef list weights(self):
+        cdef Mlp mlp
+        arrays = [self.view(pf_weights(&self.c.log_std), np.float32, self.c.log_std.size)]
+        for mlp in [self.actor] if self.critic is self.actor else [self.actor, self.critic]:
+            arrays.append(mlp.view(mlp.c.parameters.weights, np.float32, mlp.c.parameters.size))
+        return arrays
+
+    cdef list coefficients(self):
+        cdef pf_normalizer *normalizer = &self.c.normalizer
+        return [
+            self.view(normalizer.mean, np.float32, normalizer.features),
+            self.view(normalizer.scale, np.float32, normalizer.features),
+        ]
 
 
 cdef class RolloutBuffer(Buffer):
@@ -93,6 +134,9 @@ cdef class RolloutBuffer(Buffer):
     @rollouts.setter
     def rollouts(self, value):
         self.c.rollouts = value
+
+    def next_noise_key(self):
+        return pf_rollout_key(&self.c, self.c.rollouts + 1)
 
     def reopen(self, ids):
         """Give each row a new open sample, before the first rollout; return their indices."""

@@ -40,7 +40,7 @@ class OceanEngine(Driver, OceanBase):
 
     @property
     def native(self) -> NativeEnv:
-        return NativeEnv(self.block_envs, self._play)
+        return NativeEnv(self._play)
 
     def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
         with self._exclusive():

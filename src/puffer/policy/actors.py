@@ -10,12 +10,15 @@ from puffer.core.random_actions import random_actions
 from puffer.errors import InvalidValue
 from puffer.policy.distribution import choose_actions
 from puffer.policy.model import Model
+from puffer.policy.row_draws import RowDraws
 
 NOBODY = -1  # in `owners`, which otherwise holds an actor's index for each row
 
 
 class Actor:
-    """It owns its rows' hidden state and its random numbers."""
+    """It owns its rows' hidden state and its random numbers, unless it is given `draws`."""
+
+    draws: RowDraws | None = None
 
     def __init__(self, seed: Any = None) -> None:
         self.seed(seed)
@@ -29,6 +32,9 @@ class Actor:
 
     def reset(self, rows: np.ndarray) -> None:
         """The rows' episodes have ended."""
+
+    def _rng_for(self, rows: np.ndarray) -> Any:
+        return self.draws.of(rows) if self.draws else self._rng
 
 
 class ModelActor(Actor):
@@ -48,7 +54,7 @@ class ModelActor(Actor):
 
     def act(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         outputs, self._state[rows] = self.model.forward(batch.observations[rows], self._state[rows])
-        rng = None if self._deterministic else self._rng
+        rng = None if self._deterministic else self._rng_for(rows)
         legal = None if self._ignores_masks else _legal(batch, rows)
         actions = choose_actions(self.model, outputs["action"], legal, rng)
         return batch.spec.within_bounds(actions, rows)
@@ -59,7 +65,7 @@ class ModelActor(Actor):
 
 class RandomActor(Actor):
     def act(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
-        actions = random_actions(batch.spec, len(rows), self._rng, _legal(batch, rows))
+        actions = random_actions(batch.spec, len(rows), self._rng_for(rows), _legal(batch, rows))
         return batch.spec.within_bounds(actions, rows)
 
 

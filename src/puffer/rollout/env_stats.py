@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ _MOST_KEYS = 48
 _LONGEST_NAME = 128
 _DEEPEST = 3
 _SAMPLES = 128  # infos read in a rollout; reading all would slow a fast env
+
+InfoSums = dict[str, tuple[float, float]]  # by name: the sum of an info's values, and their count
 
 
 class EnvStats:
@@ -50,16 +52,20 @@ class EnvStats:
 
     def take(self) -> tuple[float, dict[str, float]]:
         """Since the last call: the seconds spent in the envs, and each info's mean."""
-        means = {}
+        seconds, sums = self.take_sums()
+        return seconds, mean_infos([sums])
+
+    def take_sums(self) -> tuple[float, InfoSums]:
+        sums = {}
         for key, entry in self._sums.items():
             if entry[1]:
-                means[self._names[key]] = entry[0] / entry[1]
+                sums[self._names[key]] = entry[0], entry[1]
                 entry[:] = 0.0, 0
         stride = self._seen // _SAMPLES + 1
         while math.gcd(stride, self._engine.batch.num_rows) > 1:  # or some rows are never read
             stride += 1
         seconds, self._seconds, self._seen, self._stride = self._seconds, 0.0, 0, stride
-        return seconds, means
+        return seconds, sums
 
     def _add(self, prefix: str, info: Mapping[Any, Any], depth: int) -> None:
         for key, value in info.items():
@@ -85,6 +91,17 @@ class EnvStats:
             stem = f"{stem[: half - 3]}...{stem[-half:]}"
         candidates = (f"{stem} ({number})" if number > 1 else stem for number in itertools.count(1))
         return next(name for name in candidates if name not in self._names.values())
+
+
+def mean_infos(parts: Iterable[InfoSums]) -> dict[str, float]:
+    """Each info's mean over several workers' envs."""
+    sums: InfoSums = {}
+    for part in parts:
+        for name, (total, count) in part.items():
+            if name in sums or len(sums) < _MOST_KEYS:
+                before = sums.get(name, (0.0, 0))
+                sums[name] = before[0] + total, before[1] + count
+    return {name: total / count for name, (total, count) in sums.items()}
 
 
 def _is_finite(value: Any) -> bool:

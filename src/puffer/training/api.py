@@ -83,7 +83,8 @@ def train(
     seeing = [
         key for key in resolved.policy.make_arguments if key in {*layer["policy"], *(policy or ())}
     ]
-    if isinstance(env, VecEnv) and (given := [*layer["vec"], *layer["env"], *seeing, *make_args]):
+    making = [key for key in layer["vec"] if key_name(key) != "rollouts"]
+    if isinstance(env, VecEnv) and (given := [*making, *layer["env"], *seeing, *make_args]):
         raise InvalidType(f"{', '.join(given)} cannot apply to envs that are already made")
     if isinstance(env, list | tuple):
         layer["vec"].setdefault("num_envs", len(env))

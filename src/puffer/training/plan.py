@@ -1,4 +1,4 @@
-"""Chooses a run's network, learner and device. torch is imported only if the run needs it."""
+"""Chooses a run's network, learner, device and rollouts. torch is imported only if needed."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,7 @@ from puffer.algorithms.base import Plan
 from puffer.config.files import tuned
 from puffer.config.settings import Config, PolicyConfig
 from puffer.core.engine import Engine
+from puffer.core.wrapper import Wrapper
 from puffer.errors import InvalidValue
 from puffer.policy.architecture import encoder_for, missing_module
 from puffer.policy.net_spec import NetSpec
@@ -53,7 +54,14 @@ def plan_run(
         device = str(spec.device)
     net, learner = NetSpec.actor_critic(spaces, config.policy), "torch" if device else "native"
     train = replace(config.train, seed=seed)
-    return Plan(train, spaces, net, module, learner, device or "cpu", ranks)
+    rollouts = _rollouts(config, engine, learner)
+    return Plan(train, spaces, net, module, learner, device or "cpu", ranks, rollouts)
+
+
+def wanted_rollouts(config: Config, module: Any, ranks: Ranks) -> str:
+    """`vec.rollouts`, but "central" where it is already known that nothing else will do."""
+    is_native = config.train.learner != "torch" and not _beyond_native(config, module, ranks)
+    return "central" if config.vec.rollouts == "auto" and not is_native else config.vec.rollouts
 
 
 def as_run(config: Config, engine: Engine, plan: Plan) -> Config:
@@ -73,6 +81,24 @@ def as_run(config: Config, engine: Engine, plan: Plan) -> Config:
             },
         }
     )
+
+
+def _rollouts(config: Config, engine: Engine, learner: str) -> str:
+    """Where they are played. It also refuses an overlap that cannot be had."""
+    obstacle = None
+    if learner != "native":
+        obstacle = "the native learner, and this run has the torch one"
+    elif engine.batch_size < engine.num_envs:
+        obstacle = "every env at once; leave out batch_size"
+    if obstacle and getattr(config.train, "overlap", False):
+        raise InvalidValue(f"train.overlap needs {obstacle}")
+    if not obstacle and isinstance(engine, Wrapper):
+        obstacle = "envs with no batch-level wrapper, which must see all their rows"
+    elif not obstacle and not engine.rollout_workers:
+        obstacle = "envs on workers or on Ray, and these are stepped in this process"
+    if obstacle and config.vec.rollouts == "local":
+        raise InvalidValue(f"vec.rollouts=local needs {obstacle}")
+    return "central" if obstacle or config.vec.rollouts == "central" else "local"
 
 
 def _network(config: Config, spaces: PolicySpaces, module: Any, env_name: str) -> PolicyConfig:

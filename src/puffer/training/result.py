@@ -20,6 +20,7 @@ class Run:
         eval_return: The closing evaluation's mean return; None if that was skipped.
         target_return: The mean return that counts as solved, if the settings have one.
         policy: The trained policy.
+        rollouts: "local" if workers or Ray actors played them, and else "central".
     """
 
     folder: Path | None
@@ -31,6 +32,7 @@ class Run:
     eval_return: float | None
     target_return: float | None
     policy: Policy = field(repr=False)
+    rollouts: str = "central"
 
     @property
     def steps_per_second(self) -> float:

@@ -49,7 +49,7 @@ def scorer(
     elif vec is None:
         raise InvalidValue("to evaluate while training on made envs, pass others as eval_env")
     else:
-        in_step = replace(vec, batch_size=None, first_ready=False, seed=SEED)
+        in_step = replace(vec, batch_size=None, first_ready=False, seed=SEED, rollouts="central")
         other = open_for(stack, episodes, engine.recipe, in_step)
     if other is not engine:
         require_fit(PolicySpaces.of(engine.batch.spec), other)

@@ -55,7 +55,7 @@ def sharing(config: Config, cores: int) -> Config:
     """`config` with its automatic choices held to a share of the machine."""
     vec = config.vec
     needs_workers = vec.num_workers or vec.timeout or vec.on_failure != "raise"
-    if cores == 1 and vec.backend == "auto" and not needs_workers:
+    if cores == 1 and vec.backend == "auto" and not needs_workers and vec.rollouts != "local":
         vec = replace(vec, backend="serial")
     train = replace(config.train, threads=config.train.threads or cores)
     return replace(config, train=train, vec=vec)

@@ -8,9 +8,10 @@ import numpy as np
 from puffer.config.train import TrainConfig
 from puffer.core.engine import Engine
 from puffer.errors import InvalidValue
-from puffer.policy.actors import ModelActor, seed_actors
-from puffer.policy.model import Model
+from puffer.policy.actors import ModelActor
+from puffer.policy.model import Model, NumpyModel
 from puffer.policy.net_spec import Tensors
+from puffer.rollout.native.network import NativeModel
 from puffer.rollout.play import require_two_players
 from puffer.rollout.wrappers.opponents import Opponents
 
@@ -73,12 +74,13 @@ class OpponentPool:
         self._seed()
 
     def _install(self) -> None:
-        self._opponents.actors[1:] = [ModelActor(model, self._hidden) for model in self.models]
+        models = [NativeModel.of(one) if type(one) is NumpyModel else one for one in self.models]
+        self._opponents.actors[1:] = [ModelActor(model, self._hidden) for model in models]
         self._opponents.assign_all()
 
     def _seed(self) -> None:
         """A checkpoint then needs no generator's state."""
-        seed_actors(self._opponents.actors, self._train.seed, self._updates)
+        self._opponents.draws.position = (self._train.seed, self._updates), 0
 
     def _stored(self, state: Tensors, index: int) -> Model | None:
         prefix = f"pool.{index}.policy."

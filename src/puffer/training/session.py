@@ -21,7 +21,7 @@ from puffer.training import loop, saved_env
 from puffer.training.action_ranges import RangeUse, note_odd_ranges
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
 from puffer.training.env_wrappers import warn_of_normalizer
-from puffer.training.plan import as_run, ocean_device, plan_run
+from puffer.training.plan import as_run, ocean_device, plan_run, wanted_rollouts
 from puffer.training.recorder import recording
 from puffer.training.result import Run
 from puffer.training.resuming import Resume
@@ -146,6 +146,7 @@ def run(
         eval_return=final,
         target_return=config.info.target_return,
         policy=policy,
+        rollouts=trainer.plan.rollouts,
     )
     if signals.received is not None:
         raise Interrupted(result, signals.received)
@@ -201,7 +202,8 @@ def _open(
     settings = {"copy": False, **config.vec.make_arguments, **config.policy.make_arguments}
     device = ocean_device(config, module, ranks)
     recipe, vec = sort_arguments(source, {**settings, "env_kwargs": config.env, **make_args})
-    vec = replace(vec, planned_steps=config.train.total_timesteps)
+    rollouts = wanted_rollouts(config, module, ranks)
+    vec = replace(vec, planned_steps=config.train.total_timesteps, rollouts=rollouts)
     if source.is_ocean:
         vec = replace(vec, device=device)
     if ranks.size > 1:

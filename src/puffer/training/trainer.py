@@ -35,7 +35,7 @@ class Trainer:
     def __init__(self, plan: Plan, engine: Engine, is_resumed: bool = False) -> None:
         if plan.train.self_play:
             check_self_play(engine, plan.train)
-        self._unwrapped = engine
+        self._unwrapped, self._iterations = engine, 0
         self._starts: np.ndarray | None = None  # first observations, while origins may yet change
         is_wide = any(f.dtype in WIDE_DTYPES and not f.counts for f in plan.spaces.fields)
         if is_wide and plan.train.normalize_observations and not is_resumed:
@@ -54,6 +54,7 @@ class Trainer:
             iteration = self.algorithm.iterate(done)
         if self._take_up_origins():
             return self.iterate(done)
+        self._iterations += 1
         if self.pool:
             self.pool.after_update()
         return iteration
@@ -110,7 +111,9 @@ class Trainer:
         """Build the parts again, with what they have learned. The unfinished rollout is lost."""
         note(f"episodes restart, now with action masks, because {late}")
         model, state, engine = self.algorithm.model(), self.state(), self._unwrapped
-        engine.async_reset(None)
+        # Workers that play whole rollouts stop at different steps, which must leave no trace.
+        seed = (self.plan.train.seed + (self._iterations + 1 << 40)) % 2**63
+        start_envs(engine, seed, self.plan.ranks)
         frame = replace(frame_of(self.plan.spaces), has_action_masks=True)
         self._build(_with_frame(self.plan, frame))
         self.algorithm.load_model(model)

@@ -138,6 +138,7 @@ def _needing_workers(vec: VecOptions) -> dict[str, Any]:
         "first_ready": vec.first_ready or None,
         "timeout": vec.timeout,
         "on_failure": None if vec.on_failure == "raise" else vec.on_failure,
+        "rollouts": "local" if vec.rollouts == "local" else None,
     }
 
 

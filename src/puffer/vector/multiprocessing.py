@@ -12,6 +12,7 @@ import numpy as np
 
 from puffer.core.engine import NO_ROWS, Infos
 from puffer.core.recipe import EnvRecipe, VecOptions
+from puffer.core.rollout_workers import Order, Played, RolloutWorkers
 from puffer.core.vec_env import VecEnv
 from puffer.emulation.group import Creator
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
@@ -44,6 +45,8 @@ class WorkerEngine(BatchScheduler):
     `trace` and `shared` are from a `Probe`. A change to one of `shared` gets a warning.
     """
 
+    threads = 1  # of each worker
+
     def __init__(
         self,
         recipe: EnvRecipe,
@@ -53,6 +56,7 @@ class WorkerEngine(BatchScheduler):
         shared: Sequence[Any] = (),
     ) -> None:
         from puffer.vector.workers.pool import WorkerPool
+        from puffer.vector.workers.rollouts import RolloutDispatcher
         from puffer.vector.workers.shards import spread
         from puffer.vector.workers.sharing import watch_in_script
 
@@ -76,9 +80,28 @@ class WorkerEngine(BatchScheduler):
         self._asking = threading.RLock()  # a worker answers one question at a time
         super().__init__(recipe, pool.batch, pool.structure, vec.batch_size, chunk)
         _ENGINES.add(self)
+        self.shares = [worker.envs for worker in workers]
+        self._rollouts = RolloutDispatcher(pool, self.name)
         self._shards: list[list[Shard]] = [[] for _ in self._chunks]
         for shard in pool.shards:
             self._shards[shard.envs.start // chunk].append(shard)
+
+    @property
+    def rollout_workers(self) -> RolloutWorkers | None:
+        return self if self.batch_size == self.num_envs else None
+
+    def play(self, order: Order) -> list[Played]:
+        self.require_ready("train")
+        if self._watch:
+            self._watch.poll()
+        self._interrupted = True
+        parts, late = self._rollouts.play(order, self.batch.spec.has_action_masks)
+        if late is not None:  # the workers have stopped at different steps, so a reset must follow
+            assert self.optional_masks
+            self.optional_masks.report(late)
+            self._require_whole()
+        self._interrupted = False
+        return parts
 
     def send(self, actions: Any) -> None:
         if self._watch:

@@ -1,9 +1,12 @@
 """The native learner: PPO for MLP policies, in C, on any env."""
 
+import time
+from functools import partial
+
 import numpy as np
 
-from puffer.algorithms.base import Plan, diverged
-from puffer.algorithms.ppo.common import Losses, Ppo, Rates
+from puffer.algorithms.base import Iteration, Plan, diverged
+from puffer.algorithms.ppo.common import Losses, Ppo, Rates, schedule
 from puffer.config.ppo import PpoConfig
 from puffer.core.engine import Engine
 from puffer.native._binding import Optimizer, PpoUpdate, Runtime
@@ -14,7 +17,8 @@ from puffer.policy.normalizer import Normalizer, ReturnScale
 from puffer.rollout.collector import RolloutStats
 from puffer.rollout.native.buffer import NativeBuffer
 from puffer.rollout.native.collector import NativeCollector
-from puffer.rollout.native.network import NativeNetwork, assign
+from puffer.rollout.native.network import NativeNetwork, assign, behaviour_of
+from puffer.rollout.native.taped import TapedCollector
 from puffer.util.machine import usable_cores
 
 _SAMPLES_A_THREAD = 128  # of a minibatch; with fewer, threads spend their time exchanging gradients
@@ -30,7 +34,14 @@ class NativePpo(Ppo):
         )
         rollout = f"a rollout of {engine.batch.num_rows:,} rows by {train.horizon:,} steps"
         runtime = Runtime(self.threads, Heap(f"{rollout}, with this policy,"))
-        self._collector = NativeCollector(engine, plan.spaces, runtime)
+        self._collector: NativeCollector | TapedCollector
+        if plan.rollouts == "local" or train.overlap:
+            behaviour, is_local = partial(behaviour_of, plan.net), plan.rollouts == "local"
+            self._collector = TapedCollector(
+                engine, plan.spaces, runtime, behaviour, train.horizon, is_local
+            )
+        else:
+            self._collector = NativeCollector(engine, plan.spaces, runtime)
         self._network = network = NativeNetwork(plan.net, self._collector.spec)
         self._buffer = NativeBuffer(network.behaviour, train.horizon, train.seed)
         muon = network.matrices if train.optimizer == "muon" else []
@@ -42,6 +53,25 @@ class NativePpo(Ppo):
         assign(network.views(), plan.net.initial_weights(train.seed))
         if train.normalize_observations:
             network.set_normalizer(Normalizer.guess(self._collector.waiting_features()))
+
+    def iterate(self, done: float) -> Iteration:
+        """With `overlap`, the next rollout is played during the update."""
+        collector, train = self._collector, self._train
+        if not train.overlap:
+            return super().iterate(done)
+        assert isinstance(collector, TapedCollector)
+        began, rates, stats = time.perf_counter(), schedule(train, done), self.collect()
+
+        def timed_update() -> tuple[Losses, float]:
+            start = time.perf_counter()
+            return self.update(rates), time.perf_counter() - start
+
+        if round(done * train.total_timesteps) + stats.steps < train.total_timesteps:
+            behaviour = self._network.behaviour
+            losses, learning = collector.play_ahead(behaviour, self._buffer, timed_update)
+        else:
+            losses, learning = timed_update()
+        return Iteration(stats, rates, losses, time.perf_counter() - began - learning, learning)
 
     def collect(self) -> RolloutStats:
         stats = self._collector.collect(self._network.behaviour, self._buffer, self._train.horizon)
@@ -79,13 +109,15 @@ class NativePpo(Ppo):
             "native.rollouts": np.array([self._buffer.rollouts]),
         }
         state |= {name: view.copy() for name, view in self._moments().items()}
+        if isinstance(self._collector, TapedCollector) and self._collector.is_ahead:
+            return state  # the envs have moved on from the open transitions
         return state | {f"native.{name}": array for name, array in self._buffer.carried().items()}
 
     def load_state(self, state: Tensors, same_envs: bool) -> None:
         assign(self._moments(), state)
         self._optimizer.steps = state["optimizer.steps"].item()
         self._return_scale = ReturnScale(*state["returns.scale"].tolist())
-        if same_envs and "native.rollouts" in state:
+        if same_envs and "native.discounted" in state:
             self._buffer.load_carried({k.removeprefix("native."): v for k, v in state.items()})
         # The torch learner counts no rollouts. Its steps keep the resumed run's noise new.
         self._buffer.rollouts = state.get("native.rollouts", state["optimizer.steps"]).item()

@@ -1,6 +1,7 @@
 """The C collector. It plays whole rollouts of envs that C can step, and others a step at a time."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from puffer.native import _binding
 from puffer.native._binding import Behaviour, Buffer, RolloutSpec, Runtime
 from puffer.policy.spaces import PolicySpaces
 from puffer.rollout.collector import Collector, RolloutStats, not_finite
+from puffer.rollout.env_stats import InfoSums, mean_infos
 from puffer.rollout.wrappers.encode import Encode
 
 
@@ -21,7 +23,12 @@ class NativeCollector(Collector):
             engine = Encode(engine, spaces)
         super().__init__(engine)
         self._spaces, self._native = spaces, engine.native
-        self.spec = RolloutSpec(
+        self.spec = self.spec_for(runtime)
+        self._collector = _binding.Collector(self.spec, engine.batch)
+
+    def spec_for(self, runtime: Runtime) -> RolloutSpec:
+        engine, spaces = self.engine, self._spaces
+        return RolloutSpec(
             runtime,
             features=spaces.features,
             obs_is_bytes=engine.batch.observations.dtype == np.uint8,
@@ -30,9 +37,9 @@ class NativeCollector(Collector):
             has_action_masks=spaces.has_action_masks,
             num_envs=engine.num_envs,
             agents=engine.batch.spec.agents,
-            block_envs=self._native.block_envs if self._native else None,
+            block_envs=engine.block_envs,
+            first_env=engine.first_env,
         )
-        self._collector = _binding.Collector(self.spec, engine.batch)
 
     def waiting_features(self) -> np.ndarray:
         """The observations of the rows whose next action counts, as [rows][features]."""
@@ -41,16 +48,35 @@ class NativeCollector(Collector):
         return batch.observations[live].reshape(len(live), self._spaces.features)
 
     def collect(self, behaviour: Behaviour, buffer: Buffer, steps: int) -> RolloutStats:
+        self.play(behaviour, buffer, steps)
+        seconds, infos = self.take_env_stats()
+        return RolloutStats(*self._collector.stats()[:4], seconds, mean_infos([infos]))
+
+    def play(
+        self, behaviour: Behaviour, buffer: Buffer, steps: int, done: list[int] | None = None
+    ) -> None:
+        """`done` has the steps of this rollout that each region has had from other envs."""
+        if isinstance(self.engine, Encode):  # the envs may have been restored or reset beneath it
+            self.engine.after_reset(self.ready.rows)
         self._collector.begin(behaviour, buffer)
+        if done:
+            self._collector.skip(done)
         if native := self._native:
             self.engine.require_ready("train")
             self._env_stats.count(native.play(steps, partial(self._collector.play, steps)))
         else:
-            self._play_stepwise(steps)
+            self._play_stepwise(steps - (done[0] if done else 0))
         self._raise_any_fault()
-        waited, infos = self._env_stats.take()
-        counted, episodes, returns, lengths, seconds = self._collector.stats()
-        return RolloutStats(counted, episodes, returns, lengths, waited + seconds, infos)
+
+    def take_env_stats(self) -> tuple[float, InfoSums]:
+        """For the latest rollout: the seconds spent in the envs, and their infos."""
+        waited, infos = self._env_stats.take_sums()
+        return waited + self._collector.stats()[4], infos
+
+    def fault(self) -> tuple[str, int] | None:
+        """What was not finite, if anything was, and its row among all of the run's."""
+        first_row = self.engine.first_env * self.engine.batch.spec.agents
+        return (fault := self._collector.fault()) and (fault[0], first_row + fault[1])
 
     def _play_stepwise(self, steps: int) -> None:
         collector, shape = self._collector, (-1, *self._spaces.action_shape)
@@ -66,5 +92,5 @@ class NativeCollector(Collector):
         collector.cut(self.ready.rows)
 
     def _raise_any_fault(self) -> None:
-        if fault := self._collector.fault():
-            raise not_finite(self.engine, *fault)
+        if self._collector.fault():
+            raise not_finite(self.engine, *cast(tuple[str, int], self.fault()))

@@ -1,11 +1,15 @@
 """A `NetSpec` as MLPs in C, and their weights by the names that it gives them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from puffer.native._binding import ActorCritic, Mlp, RolloutSpec, Tensor
-from puffer.policy.model import Model
+from puffer.native._binding import ActorCritic, Mlp, RolloutSpec, Runtime, Tensor
+from puffer.native.memory import Heap
+from puffer.policy.model import Model, NumpyModel, Outputs, require_finite
 from puffer.policy.net_spec import NetSpec, Stack, Tensors
 from puffer.policy.normalizer import CLIP, Normalizer
 
@@ -70,6 +74,51 @@ class NativeNetwork:
     def _name(self, layer: str, weight: Tensor, bias: Tensor, outputs: slice) -> None:
         self._places[f"{layer}.weight"] = weight, outputs
         self._places[f"{layer}.bias"] = bias, (0, outputs)
+
+
+def behaviour_of(net: NetSpec, spec: RolloutSpec) -> ActorCritic:
+    return NativeNetwork(net, spec).behaviour
+
+
+@dataclass(frozen=True, eq=False)
+class NativeModel(NumpyModel):
+    """An MLP whose actions come from C. Unlike NumPy's, a row's do not depend on the other rows."""
+
+    isa: int | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> "NativeModel":
+        isa = Runtime(1, Heap("a policy")).isa
+        return cls(model.net, model.spaces, model.weights, model.normalizer, isa)
+
+    def forward(
+        self, obs: np.ndarray, state: np.ndarray, heads: Sequence[str] = ("action",)
+    ) -> tuple[Outputs, np.ndarray]:
+        if tuple(heads) != ("action",):
+            return super().forward(obs, state, heads)
+        features = np.ascontiguousarray(self.spaces.encode(obs))
+        require_finite(features)
+        return {"action": self._behaviour.outputs(features)}, state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.net, self.spaces, self.weights, self.normalizer, self.isa)
+
+    @cached_property
+    def _behaviour(self) -> ActorCritic:
+        spec = RolloutSpec(
+            Runtime(1, Heap("a copy of this policy"), self.isa),
+            features=self.spaces.features,
+            obs_is_bytes=False,
+            choices=self.spaces.choices,
+            scaling=self.spaces.action_scaling,
+            has_action_masks=False,
+            num_envs=1,
+            agents=1,
+            block_envs=None,
+        )
+        network = NativeNetwork(self.net, spec)
+        network.load(self)
+        return network.behaviour
 
 
 def assign(views: Tensors, tensors: Tensors) -> None:

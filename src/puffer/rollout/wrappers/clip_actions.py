@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from puffer.core.batch import Spec
-from puffer.core.wrapper import Wrapper
 from puffer.policy.spaces import PolicySpaces
+from puffer.rollout.wrappers.portable import PortableWrapper
 
 
-class ClipActions(Wrapper):
+class ClipActions(PortableWrapper):
     @staticmethod
     def is_needed(spec: Spec, spaces: PolicySpaces) -> bool:
         """A learner clips in float32, and to the same bounds for every agent."""

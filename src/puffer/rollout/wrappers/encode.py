@@ -32,7 +32,3 @@ class Encode(Wrapper):
         features = self._spaces.encode(both)  # a call costs more than a few rows do
         batch.observations[rows] = features[: len(rows)]
         batch.final_observations[ended] = features[len(rows) :]
-
-    def restore(self, data: bytes) -> None:
-        super().restore(data)
-        self.after_step(self.every_row)

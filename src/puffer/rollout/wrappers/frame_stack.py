@@ -6,14 +6,14 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from puffer.core.engine import Engine
-from puffer.core.wrapper import Wrapper
 from puffer.errors import InvalidValue
 from puffer.policy.spaces import PolicySpaces
 from puffer.policy.stacking import push_frames, stacked_spaces
+from puffer.rollout.wrappers.portable import PortableWrapper
 from puffer.util.machine import require_memory
 
 
-class FrameStack(Wrapper):
+class FrameStack(PortableWrapper):
     def __init__(self, inner: Engine, frames: int) -> None:
         batch, spec = inner.batch, inner.batch.spec
         if spec.device is not None:
@@ -41,6 +41,15 @@ class FrameStack(Wrapper):
             batch.final_observations[ended, -1] = self.inner.batch.final_observations[ended]
             self._begun[ended] = False
         self._push(rows)
+
+    def arguments(self) -> tuple[int]:
+        return (self.batch.observations.shape[1],)
+
+    def state_of(self, envs: range) -> tuple[np.ndarray, np.ndarray]:
+        return self.batch.observations[self.rows_of(envs)], self._begun[self.rows_of(envs)]
+
+    def load_state(self, envs: range, state: tuple[np.ndarray, np.ndarray]) -> None:
+        self.batch.observations[self.rows_of(envs)], self._begun[self.rows_of(envs)] = state
 
     def snapshot(self) -> bytes | None:
         if (data := self.inner.snapshot()) is None:

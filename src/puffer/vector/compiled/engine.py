@@ -43,7 +43,7 @@ class CompiledEngine(BatchScheduler):
     @property
     def native(self) -> NativeEnv | None:
         """The learner sees one group of envs, as its weights must not depend on our threads."""
-        return NativeEnv(self.num_envs, self._play) if self.batch_size == self.num_envs else None
+        return NativeEnv(self._play) if self.batch_size == self.num_envs else None
 
     def call(self, name: str, args: tuple, kwargs: dict, indices: Sequence[int]) -> list[Any]:
         group = self.twins.group
@@ -154,7 +154,7 @@ class CompiledEngine(BatchScheduler):
         with self._exclusive():
             for i in indices:
                 with self.twins.using(i):
-                    results.append(function([i]))
+                    results.append(function([self.twins.group.indices[i]]))
         return results
 
     def _claim(self) -> None:

@@ -5,20 +5,21 @@ import contextlib
 import functools
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from puffer.core.batch import Batch, Spec
+from puffer.core.batch import Batch, Spec, aligned_zeros
+from puffer.core.tape import Tape, erased, memory_for, tapes_in
 from puffer.util.spawn import import_path
 from puffer.vector.ray import cluster
 from puffer.vector.ray.channel import TcpChannel, is_allowed
 from puffer.vector.ray.channel import wait as wait_for_tcp
 from puffer.vector.ray.codec import BatchCodec
-from puffer.vector.ray.host import BUSY, DEAD, POLL, REPLY, REQUEST, WorkerHost
+from puffer.vector.ray.host import BUSY, DEAD, POLL, REPLY, REQUEST, TAPE_NEWS, WorkerHost
 from puffer.vector.workers import wire
 from puffer.vector.workers.transport import WorkerStatus
 
@@ -59,6 +60,12 @@ class RayTransports:
             _wait({channel.transport for channel in channels}, left)
         return True
 
+    def wait_for_rollouts(self, channels: list["ActorChannel"], seconds: float) -> None:
+        self.wait(channels, seconds)
+
+    def waking_order(self, transports: list["RayTransport"]) -> Sequence[int]:
+        return range(len(transports))
+
     def before_exit(self, close_pool: Callable[[], None]) -> None:
         """If Python exits with the pool still open, close it while Ray is connected."""
         atexit.register(close_pool)  # later than Ray's own handler, so it runs earlier
@@ -80,6 +87,7 @@ class RayTransport:
         self._exit_reason: str | None = None
         self._stalled = 0.0
         self._placed = False
+        self.tapes: list[Tape] = []
         self._heard_at = time.monotonic()
         self._actor: Any = None
         self.calls: deque[tuple[Any, Callable[[bytes], None]]] = deque()  # and who takes each reply
@@ -101,6 +109,11 @@ class RayTransport:
             channel.codec = BatchCodec(batch.select(envs.start, envs.stop))
         self._connect()
         control.send(wire.ATTACH, wire.pack_attach(batch))
+
+    def blank_tapes(self, rooms: list[int]) -> list[Tape]:
+        if rooms != [len(tape.room) for tape in self.tapes]:
+            self.tapes = tapes_in(aligned_zeros(memory_for(rooms)), rooms)
+        return erased(self.tapes)
 
     def status(self) -> WorkerStatus:
         """It is stalled as the actor last said, or for as long as the actor's report is overdue."""
@@ -220,6 +233,7 @@ class ActorChannel:
         self.codec: BatchCodec | None = None
         self._moved: np.ndarray | None = None  # the envs that the command moves, if not all
         self.reply: bytes | None = None
+        self._arrays_at = 0  # in `reply`
         self._command = wire.IDLE
 
     @property
@@ -235,7 +249,7 @@ class ActorChannel:
     def send(self, code: int, payload: bytes = b"") -> None:
         arrays: Any = b""
         if self.codec:
-            self._moved = wire.moved_envs(code, payload) if payload else None
+            self._moved = wire.moved_envs(code, payload)
             if code == wire.STEP:
                 arrays = self.codec.batch.actions.data
         self._command, self.expecting = code, True
@@ -245,8 +259,8 @@ class ActorChannel:
         if self.reply is None:
             raise RuntimeError("no message is waiting")
         code, *_, size = REPLY.unpack_from(self.reply)
-        end = REPLY.size + size
-        payload, arrays = self.reply[REPLY.size : end], memoryview(self.reply)[end:]
+        payload = self.reply[REPLY.size : REPLY.size + size]
+        arrays = memoryview(self.reply)[self._arrays_at :]
         if self.codec and code != wire.FAILED:
             if self._moved is None:
                 self.codec.unpack(arrays)
@@ -261,16 +275,30 @@ class ActorChannel:
         self.transport.ask(b"".join([header, payload, arrays]), self._take)
 
     def _take(self, reply: bytes) -> None:
-        code, env, command, stalled, _ = REPLY.unpack_from(reply)
+        code, env, command, stalled, size = REPLY.unpack_from(reply)
         self.transport.hear(env, command, stalled)
+        end = self._arrays_at = REPLY.size + size
+        if self._command == wire.PLAY:
+            self._arrays_at = self._take_frames(memoryview(reply), end)
         if code == BUSY:
             self._ask(POLL, b"", b"")
         elif code == DEAD:
-            self.transport.end(reply[REPLY.size :].decode())
+            self.transport.end(reply[REPLY.size : end].decode())
         else:
             self.reply = reply
             if self._command == wire.CLOSE:
                 self.transport.end("was closed")
+
+    def _take_frames(self, reply: memoryview, first: int) -> int:
+        """Add to the tapes what `reply` has of them from `first` on. Returns where that ends."""
+        tapes = self.transport.tapes
+        start = first + len(tapes) * TAPE_NEWS.size
+        for tape, (steps, size) in zip(
+            tapes, TAPE_NEWS.iter_unpack(reply[first:start]), strict=True
+        ):
+            tape.extend(reply[start : start + size], steps)
+            start += size
+        return start
 
 
 def _wait(transports: Collection[RayTransport], seconds: float) -> None:

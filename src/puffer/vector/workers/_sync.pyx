@@ -40,6 +40,13 @@ cdef extern from "os/counter.h" nogil:
     bint pf_wait(pf_notifier *notifier, pf_cursor **cursors, int count, int64_t timeout)
 
 
+cdef extern from "<stdatomic.h>" nogil:
+    enum:
+        memory_order_acquire
+
+    void atomic_thread_fence(int order)
+
+
 cdef enum:
     INLINE_BYTES = 65536
 
@@ -53,13 +60,13 @@ MAX_MESSAGE_BYTES = 2**34
 
 
 cdef class Mapping:
-    """The first `size` bytes of a file, shared. Unlike `mmap.mmap`, it holds no descriptor."""
+    """`size` bytes of a file from `offset`, shared. Unlike `mmap.mmap`, it holds no descriptor."""
 
     cdef char *start
     cdef Py_ssize_t size
 
-    def __cinit__(self, int fd, Py_ssize_t size):
-        cdef void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+    def __cinit__(self, int fd, Py_ssize_t size, int64_t offset=0):
+        cdef void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset)
         if start == MAP_FAILED:
             PyErr_SetFromErrno(OSError)
         self.start, self.size = <char *>start, size
@@ -70,6 +77,11 @@ cdef class Mapping:
     def __dealloc__(self):
         if self.start:
             munmap(self.start, self.size)
+
+
+def acquire():
+    """What is read after this call is no older than a mark or counter that was read before it."""
+    atomic_thread_fence(memory_order_acquire)
 
 
 def progress(Mapping memory not None):

@@ -7,9 +7,12 @@ import tempfile
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from puffer.vector.workers._sync import (
     CHANNEL_BYTES,
     HEADER_BYTES,
+    MAX_MESSAGE_BYTES,
     Mapping,
     Notifier,
     SharedChannel,
@@ -62,5 +65,16 @@ class ControlBlock:
         return progress(Mapping(self.fd, self.size))
 
     def channels(self, peer: Notifier, *, is_parent: bool) -> list[SharedChannel]:
-        memory, count = Mapping(self.fd, self.size), (self.size - HEADER_BYTES) // CHANNEL_BYTES
-        return [SharedChannel(memory, self.fd, index, peer, is_parent) for index in range(count)]
+        memory, indices = Mapping(self.fd, self.size), range(self._channel_count)
+        return [SharedChannel(memory, self.fd, index, peer, is_parent) for index in indices]
+
+    def tape_memory(self, size: int) -> np.ndarray:
+        """Bytes for a worker's tapes. They lie in its file, past the room for long messages."""
+        start = (self._channel_count + 1) * MAX_MESSAGE_BYTES
+        if os.fstat(self.fd).st_size < start + size:
+            os.ftruncate(self.fd, start + size)
+        return np.asarray(Mapping(self.fd, size, start))
+
+    @property
+    def _channel_count(self) -> int:
+        return (self.size - HEADER_BYTES) // CHANNEL_BYTES

@@ -5,7 +5,7 @@ import copy
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ _DOING = {
     wire.METHOD: "calling",
     wire.RESET: "resetting",
     wire.STEP: "stepping",
+    wire.PLAY: "preparing a rollout of",
 }
 
 
@@ -104,10 +105,54 @@ class WorkerPool:
         """Return when one of `shards` is ready, or soon anyway."""
         self._transports.wait([shard.channel for shard in shards], self._patience)
 
-    def watch(self) -> None:
+    def in_waking_order(self) -> list[Worker]:
+        order = self._transports.waking_order([worker.transport for worker in self.workers])
+        return [self.workers[index] for index in order]
+
+    def start_rollout(
+        self, shard: Shard, send: Callable[[bool], None], has_stepped: Callable[[], bool]
+    ) -> None:
+        """`send` sends PLAY, now and after each restart. It is told if the envs are new ones."""
+        if self.restarts:
+            self.restarts.play(shard, send, has_stepped)
+        else:
+            send(False)
+
+    def wait_for_rollouts(self, shards: list[Shard]) -> None:
+        """Return when one of `shards` is ready, or soon anyway."""
+        if all(shard.reply is None for shard in shards):
+            self._transports.wait_for_rollouts([shard.channel for shard in shards], self._patience)
+        if not any(shard.ready for shard in shards):
+            self.watch(shards[0].channel)
+
+    def take_rollout(self, shard: Shard) -> Any:
+        """The reply to PLAY, or None if there is no good one yet."""
+        reply, shard.reply = shard.reply, None
+        if reply is None:
+            if not shard.channel.ready:
+                return None
+            reply = shard.channel.receive()
+        value = wire.unpack_reply(*reply)
+        if reply[0] == wire.FAILED:
+            self._on_failure(shard.worker, value)
+            return None
+        if self.restarts:
+            self.restarts.conclude(shard, [])
+        return value
+
+    def stop_rollouts(self) -> None:
+        """Have the workers leave their rollouts after the step in progress. It does not wait."""
+        if self.restarts:
+            self.restarts.abandon()
+        for worker in self.workers:
+            is_playing = worker.shards[0].channel.expecting and not worker.failure
+            if is_playing and not worker.control.expecting and not self._closed:
+                worker.control.send(wire.STOP)
+
+    def watch(self, awaited: Channel | None = None) -> None:
         """Look for dead and stuck workers now and then, for a caller that need not wait."""
         if time.monotonic() - self._checked_at > self._patience:
-            self._check()
+            self._check(awaited)
 
     def require_alive(self) -> None:
         """Raise the failure of a worker that has ended, unless it will be replaced."""
@@ -264,7 +309,8 @@ class WorkerPool:
         is_built = worker.control.turn > 0
         if what is None and self._timeout is not None:
             allowed = self._timeout
-            if worker.control.expecting and command not in (wire.STEP, wire.RESET):
+            is_asked = worker.control.expecting or command == wire.PLAY
+            if is_asked and command not in (wire.STEP, wire.RESET):
                 starting = command == wire.IDLE or env == wire.NO_ENV
                 allowed += START_UP if starting and not is_built else SLOW_COMMAND
             if stalled > allowed:

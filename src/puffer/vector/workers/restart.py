@@ -48,6 +48,7 @@ class EpisodeTracker:
         self.returns, self.lengths = np.zeros(rows), np.zeros(rows, np.int32)
         self.resend: Callable[[], None] | None = None  # sends the command in flight again
         self.conclude: Callable[[Infos], Infos] = list  # to be run on its reply
+        self.has_stepped: Callable[[], bool] = bool  # whether that command has had a good step
 
     def rows(self, envs: np.ndarray) -> np.ndarray:
         return envs.repeat(self.live.spec.agents)
@@ -111,6 +112,13 @@ class RestartPolicy:
             self._seeds[envs], self._lives[envs] = seeds[chosen], 0
         self._send(shard, partial(self._send_reset, shard, seeds, options, chosen))
 
+    def play(
+        self, shard: Shard, send: Callable[[bool], None], has_stepped: Callable[[], bool]
+    ) -> None:
+        """Start a whole rollout. Its tapes, and not the batch, show where lost envs begin anew."""
+        self._send(shard, partial(self._send_play, shard, send))
+        self._trackers[shard].has_stepped = has_stepped
+
     def conclude(self, shard: Shard, infos: Infos) -> Infos:
         """Take in the reply to a step or a reset, and return its infos with those of lost envs."""
         tracker = self._trackers[shard]
@@ -136,6 +144,8 @@ class RestartPolicy:
         unfinished = []
         for shard in worker.shards:
             tracker = self._trackers[shard]
+            if tracker.resend and tracker.has_stepped():
+                del self._restarts[worker]
             if tracker.resend and shard.channel.code in (wire.DONE, wire.WARNED):
                 shard.reply = shard.channel.receive()
             if tracker.resend and shard.reply is None:
@@ -156,7 +166,7 @@ class RestartPolicy:
         tracker = self._trackers[shard]
         _copy(tracker.live, tracker.before, _STATE)
         send()
-        tracker.resend = send
+        tracker.resend, tracker.has_stepped = send, bool
 
     def _send_step(self, shard: Shard, held: np.ndarray) -> None:
         tracker = self._trackers[shard]
@@ -181,6 +191,20 @@ class RestartPolicy:
         tracker.lost &= ~chosen
         tracker.forget(tracker.rows(chosen))
         tracker.conclude = list
+
+    def _send_play(self, shard: Shard, send: Callable[[bool], None]) -> None:
+        tracker, is_restart = self._trackers[shard], bool(self._trackers[shard].lost.any())
+        if tracker.start and is_restart:
+            _copy(tracker.start[0], tracker.live, _STATE, tracker.rows(tracker.lost))
+        tracker.lost[:] = False
+        tracker.returns[:] = tracker.lengths[:] = 0  # we will not see these steps
+
+        def conclude(infos: Infos) -> Infos:
+            del self._restarts[shard.worker]
+            return infos
+
+        tracker.conclude = conclude
+        send(is_restart)
 
     def _replace(self, worker: Worker, error: Exception) -> None:
         while self._restarts[worker] < MAX_RESTARTS:

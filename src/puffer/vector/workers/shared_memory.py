@@ -3,13 +3,15 @@
 import contextlib
 import os
 import time
+from collections.abc import Sequence
 
 from puffer.core.batch import Batch, Spec
+from puffer.core.tape import Tape, erased, memory_for, tapes_in
 from puffer.util import streams
 from puffer.util.machine import require_memory, usable_cores
 from puffer.util.spawn import spawn
 from puffer.vector.workers import wire, worker
-from puffer.vector.workers._sync import Mapping
+from puffer.vector.workers._sync import Mapping, SharedChannel
 from puffer.vector.workers.control_block import SPIN, ControlBlock, anonymous_file
 from puffer.vector.workers.transport import WorkerStatus
 
@@ -33,12 +35,19 @@ class SharedMemoryTransports:
         with contextlib.ExitStack() as owner:
             self._block = ControlBlock.create(0, owner)
             self.wait = self._block.notifier(spin).wait
+            self._sleep = self._block.notifier(0).wait
             self._slab_fd = anonymous_file(0, owner)
             self._owner = owner.pop_all()
 
     def open(self, index: int, shards: list[range]) -> "SharedMemoryTransport":
         core = self._cores[index % len(self._cores)] if self._cores else None
         return SharedMemoryTransport(len(shards), self._block, self._slab_fd, self._has_cores, core)
+
+    def wait_for_rollouts(self, channels: list[SharedChannel], seconds: float) -> None:
+        self._sleep(channels, seconds)  # spinning would take a worker's core
+
+    def waking_order(self, transports: list["SharedMemoryTransport"]) -> Sequence[int]:
+        return range(len(transports))
 
     def allocate(self, spec: Spec, num_envs: int) -> Batch:
         require_memory(Batch.nbytes(spec, num_envs), f"{num_envs:,} envs")
@@ -61,7 +70,7 @@ class SharedMemoryTransport:
         self, shards: int, parent: ControlBlock, slab_fd: int, has_core: bool, core: int | None
     ) -> None:
         with contextlib.ExitStack() as owner:
-            own = ControlBlock.create(shards + 1, owner)
+            self._block = own = ControlBlock.create(shards + 1, owner)
             self.channels = own.channels(own.notifier(), is_parent=True)
             self._progress = own.progress()
             arguments = vars(own), vars(parent), slab_fd, has_core, core
@@ -71,16 +80,23 @@ class SharedMemoryTransport:
             self._owner = owner.pop_all()
         self._state: object = None
         self._state_since = 0.0
+        self.tapes: list[Tape] = []
 
     def attach(self, batch: Batch) -> None:
         self.channels[-1].send(wire.ATTACH, wire.pack_attach(batch))
+
+    def blank_tapes(self, rooms: list[int]) -> list[Tape]:
+        if rooms != [len(tape.room) for tape in self.tapes]:
+            self.tapes = tapes_in(self._block.tape_memory(memory_for(rooms)), rooms)
+        return erased(self.tapes)
 
     def status(self) -> WorkerStatus:
         exit_reason = self.child.exit_reason()  # first, so that a dead worker's progress is final
         env, command = self._progress
         owed = [(one, one.turn) for one in self.channels if one.expecting and not one.ready]
-        if not owed or (owed, env, command) != self._state:
-            self._state, self._state_since = (owed, env, command), time.monotonic()
+        state = owed, env, command, [tape.steps for tape in self.tapes]
+        if not owed or state != self._state:
+            self._state, self._state_since = state, time.monotonic()
         return WorkerStatus(exit_reason, env, command, time.monotonic() - self._state_since)
 
     def probe(self) -> None:

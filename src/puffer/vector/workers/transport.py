@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from puffer.core.batch import Batch, Spec
+from puffer.core.tape import Tape
 
 
 class Channel(Protocol):
@@ -38,7 +39,7 @@ class WorkerStatus(NamedTuple):
     exit_reason: str | None  # None while it lives
     env: int  # the one that it is busy with, or wire.NO_ENV
     command: int  # or wire.IDLE
-    stalled: float  # seconds for which it has been in that env on that command
+    stalled: float  # seconds for which it has been in that env on that step or command
 
 
 class Transport(Protocol):
@@ -50,6 +51,9 @@ class Transport(Protocol):
 
     def attach(self, batch: Batch) -> None:
         """Send ATTACH on the control channel, so that the worker's steps fill `batch`."""
+
+    def blank_tapes(self, rooms: list[int]) -> list[Tape]:
+        """The tapes that the next PLAY fills. They stay readable after `close`."""
 
     def status(self) -> WorkerStatus: ...
 
@@ -74,5 +78,11 @@ class TransportFactory(Protocol):
 
     def wait(self, channels: list[Any], seconds: float, /) -> bool:
         """Wait at most `seconds` for a reply on any of `channels`, and say whether there is one."""
+
+    def wait_for_rollouts(self, channels: list[Any], seconds: float, /) -> None:
+        """As `wait`, for replies that are far off. It may return sooner."""
+
+    def waking_order(self, transports: list[Any], /) -> Sequence[int]:
+        """The order in which to give these a long command, as indices."""
 
     def close(self) -> None: ...

@@ -11,7 +11,7 @@ import sys
 import types
 import warnings
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import gymnasium
@@ -22,8 +22,9 @@ from puffer.core.engine import Infos
 from puffer.errors import EnvError, InvalidType, Phase
 from puffer.vector.workers import _plain, logs
 
-# Commands. The last two go to one shard of a worker's envs. IDLE is only ever a worker's progress.
-IDLE, BUILD, ATTACH, METHOD, CLOSE, RESET, STEP = range(7)
+# Commands. The last three go to one shard of a worker's envs. IDLE is only a worker's progress.
+# PLAY is for a whole rollout, which STOP or CLOSE cuts short.
+IDLE, BUILD, ATTACH, METHOD, CLOSE, STOP, RESET, STEP, PLAY = range(9)
 PHASES: dict[int, Phase] = {BUILD: "build", ATTACH: "build", RESET: "reset", STEP: "step"}
 NO_ENV = -1  # a worker's progress until the command reaches an env
 # Replies. WARNED wraps the payload of DONE together with the warnings and the log records that
@@ -165,8 +166,28 @@ def unpack_reset(payload: bytes) -> tuple[Any, Any, np.ndarray | None, logs.LogS
     return seeds, options, mask, logging
 
 
+class Play(NamedTuple):
+    """One worker's part of an `Order`. The learner's objects are pickled apart."""
+
+    rooms: list[int]
+    player: bytes | None  # None if the worker has it
+    shared: bytes
+    own: bytes
+    done: list[int] | None
+
+
+def pack_play(request: Play) -> bytes:
+    return pickle.dumps(tuple(request))
+
+
+def unpack_play(payload: bytes) -> Play:
+    return Play(*pickle.loads(payload))
+
+
 def moved_envs(command: int, payload: bytes) -> np.ndarray | None:
-    """Which of a shard's envs a reset, or a step that holds some, moves. None means all."""
+    """Which of a shard's envs a command moves. None means all."""
+    if command == PLAY or not payload:
+        return None
     if command == RESET:
         return pickle.loads(payload)[0]
     return ~np.frombuffer(payload, bool)

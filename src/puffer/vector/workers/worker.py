@@ -13,6 +13,7 @@ import numpy as np
 from puffer.core import global_random
 from puffer.core.batch import Batch, Spec
 from puffer.core.recipe import Options
+from puffer.core.tape import Tape, memory_for, tapes_in
 from puffer.emulation.group import Creator, EnvGroup
 from puffer.errors import EnvError, UserError
 from puffer.util.spawn import formatted, portable
@@ -20,6 +21,8 @@ from puffer.vector.measure import trace_steps
 from puffer.vector.workers import wire
 from puffer.vector.workers._sync import Mapping, SharedChannel
 from puffer.vector.workers.control_block import ControlBlock
+from puffer.vector.workers.engine_group import EngineGroup
+from puffer.vector.workers.hosting import RolloutHost
 from puffer.vector.workers.logs import LogRelay
 from puffer.vector.workers.script import Script
 from puffer.vector.workers.sharing import ChangeWatch, watch_in_worker
@@ -48,9 +51,11 @@ class WorkerServer:
         self._channels = own.channels(parent.notifier(), is_parent=False)
         if has_core:
             self._notifier.spin_with(parent.notifier())
-        self._progress = own.progress()
+        self._block, self._progress = own, own.progress()
         self._slab_fd, self._core = slab_fd, core
-        self._groups: list[EnvGroup] = []
+        self._groups: list[EnvGroup | EngineGroup] = []
+        self._hosts: list[RolloutHost] = []
+        self._tapes: list[Tape] = []
         self._first_states: dict[str, Any] = {}  # of the global generators, until a seeded reset
         self._warnings: list[tuple] = []
         self._log = LogRelay()
@@ -98,6 +103,10 @@ class WorkerServer:
         return command
 
     def _obey(self, command: int, group: int, payload: bytes) -> bytes:
+        if command == wire.PLAY:
+            return self._play(self._hosts[group], wire.unpack_play(payload))
+        if command == wire.STOP:
+            return b""
         if command == wire.CLOSE:
             self._end_watch()
             for each in self._groups:
@@ -123,6 +132,17 @@ class WorkerServer:
         if command == wire.ATTACH:
             return self._attach(*arguments)
         return self._method(*arguments)
+
+    def _play(self, host: RolloutHost, request: wire.Play) -> bytes:
+        if request.rooms != [len(tape.room) for tape in self._tapes]:
+            memory = self._block.tape_memory(memory_for(request.rooms))
+            self._tapes = tapes_in(memory, request.rooms)
+        host.prepare(request)
+        self._progress[1] = wire.STEP
+        return pickle.dumps(host.play(request, self._tapes))
+
+    def _should_stop(self) -> bool:
+        return self._channels[-1].code in (wire.STOP, wire.CLOSE)
 
     def _build(
         self,
@@ -175,7 +195,8 @@ class WorkerServer:
     def _attach(self, spec: Spec, num_envs: int) -> bytes:
         batch = Batch(spec, num_envs, Mapping(self._slab_fd, Batch.nbytes(spec, num_envs)))
         for group in self._groups:
-            group.attach(batch.select(group.indices.start, group.indices.stop))
+            group.attach(rows := batch.select(group.indices.start, group.indices.stop))
+            self._hosts.append(RolloutHost(group, rows, self._should_stop))
         if self._core is not None:  # only this thread, so those that the envs have made stay free
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(0, {self._core})
