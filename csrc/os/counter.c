@@ -123,3 +123,11 @@ int pf_wait(pf_notifier *notifier, pf_cursor *const *cursors, int count, int64_t
     atomic_store_explicit(&waiter->waiting, 0, memory_order_relaxed);
     return done;
 }
+
+int pf_current_core(void) {
+#ifdef __linux__
+    return sched_getcpu();
+#else
+    return -1;
+#endif
+}

@@ -49,3 +49,6 @@ void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_notifier 
 // Returns 1 once any of the cursors has news. Returns 0 if a signal arrives or `timeout` ns
 // pass first.
 int pf_wait(pf_notifier *notifier, pf_cursor *const *cursors, int count, int64_t timeout);
+
+// The core that this thread is on, or -1. Whoever is woken on it may displace this thread.
+int pf_current_core(void);

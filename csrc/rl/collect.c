@@ -248,11 +248,11 @@ static void collect_region(void *context, int index) {
     while (region->step < job->steps && (region->is_paused || !region->error)) {
         if (!region->is_paused) {
             pf_collector_act(collector, index, rows, actions);
-            const int64_t began = pf_now();
-            region->is_paused = !job->step(job->envs, first_env, last_env);
-            region->stats.env_seconds += 1e-9 * (double)(pf_now() - began);
+            region->step_began = pf_now();
+            region->is_paused = !job->step || !job->step(job->envs, first_env, last_env);
             if (region->is_paused) return;
         }
+        region->stats.env_seconds += 1e-9 * (double)(pf_now() - region->step_began);
         region->is_paused = 0;
         pf_collector_record(collector, index, rows);
     }

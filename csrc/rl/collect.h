@@ -72,6 +72,7 @@ typedef struct {
     int64_t error_row;
     int64_t step; // results recorded in this rollout; a row's action noise follows from it
     int is_paused;
+    int64_t step_began; // ns
     float *obs;
     pf_flag_column *legal;
 } pf_collector_region;
@@ -100,5 +101,5 @@ void pf_collector_cut(pf_collector *collector, int region, pf_rows rows);
 void pf_collector_lose(pf_collector *collector, int region, pf_rows rows);
 
 // All of a rollout but `begin`, with a thread of the pool for each region and no barrier between
-// steps. Returns 0 if a region is paused in a step, and else 1.
+// steps. Returns 0 if a region is paused in a step, and else 1. With no `step`, each one pauses.
 int pf_collect(pf_collector *collector, pf_pool *pool, pf_step_envs *step, void *envs, int steps);

@@ -4,8 +4,11 @@
 #include "driver/library.h"
 #include "nn/distribution.h"
 
+typedef enum { PF_FLOATS, PF_BYTES, PF_DOUBLES } pf_obs_type;
+
 typedef struct {
-    int features, obs_is_bytes, has_action_masks;
+    int features, has_action_masks;
+    pf_obs_type obs_type;
     pf_action_parts parts;
     const float *center, *radius; // [continuous]: an action x is sent as center + radius * x,
     const float *low, *high;      // clipped to these

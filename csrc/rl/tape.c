@@ -2,7 +2,7 @@
 //   a step only:  each column of the decisions, the rewards, the terminals and the truncations;
 //   every frame:  the masks, the action masks and the observations.
 // A step then has, for each row whose episode ended, its return and its length, and its final
-// observation unless it terminated.
+// observation unless it terminated. Observations that are doubles are narrowed to floats.
 #include "rl/tape.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ typedef struct {
 enum { REWARDS, TERMINALS, TRUNCATIONS, MASKS, ACTION_MASKS, OBSERVATIONS, FIELDS };
 
 static size_t observation_bytes(const pf_spec *spec) {
-    return (size_t)spec->features * (spec->obs_is_bytes ? 1 : sizeof(float));
+    return (size_t)spec->features * (spec->obs_type == PF_BYTES ? 1 : sizeof(float));
 }
 
 static Field field_of(const pf_spec *spec, const pf_batch *batch, int index) {
@@ -75,16 +75,26 @@ static char *put(char *out, const void *data, size_t bytes) {
     return out + bytes;
 }
 
+static char *put_observations(const pf_spec *spec, char *out, const void *source, int64_t first,
+                              int64_t count) {
+    const size_t bytes = observation_bytes(spec);
+    if (spec->obs_type != PF_DOUBLES)
+        return put(out, (char *)source + first * bytes, count * bytes);
+    const double *doubles = (const double *)source + first * spec->features;
+    for (int64_t i = 0; i < count * spec->features; i++)
+        out = put(out, &(float){(float)doubles[i]}, sizeof(float));
+    return out;
+}
+
 static char *put_endings(const pf_recorder *recorder, pf_rows rows, char *out) {
     const pf_batch *batch = &recorder->batch;
-    const size_t bytes = observation_bytes(&recorder->spec);
     const int64_t end = rows.first + rows.count;
     for (int64_t row = rows.first;
          (row = next_ended(batch->terminals, batch->truncations, row, end)) < end; row++) {
         out = put(out, batch->episode_returns + row, sizeof(float));
         out = put(out, batch->episode_lengths + row, sizeof(int32_t));
         if (!batch->terminals[row])
-            out = put(out, (char *)batch->final_observations + row * bytes, bytes);
+            out = put_observations(&recorder->spec, out, batch->final_observations, row, 1);
     }
     return out;
 }
@@ -100,11 +110,12 @@ static void write_frame(const pf_recorder *recorder, int region, int kind) {
         const float *column = recorder->decisions + k * all_rows(spec);
         out = put(out, column + rows.first, rows.count * sizeof(float));
     }
-    for (int index = first_field(kind); index < FIELDS; index++) {
+    for (int index = first_field(kind); index < OBSERVATIONS; index++) {
         const Field field = field_of(spec, &recorder->batch, index);
         if (field.each)
             out = put(out, field.array + rows.first * field.each, rows.count * field.each);
     }
+    out = put_observations(spec, out, recorder->batch.observations, rows.first, rows.count);
     if (kind == STEP) out = put_endings(recorder, rows, out);
     put(frame, &(Header){kind, out - frame}, sizeof(Header));
     const uint64_t more = ((uint64_t)(kind == STEP) << PF_TAPE_SIZE_BITS) + (out - frame);
@@ -335,7 +346,7 @@ int pf_replay(pf_replayer *replayer, pf_collector *collector, pf_pool *pool, int
         if (tape->first_row != rows || tape->rows < 1 || !is_whole(replayer, tape, steps)) return 0;
         rows += tape->rows;
     }
-    if (rows != all_rows(&replayer->spec)) return 0;
+    if (rows != all_rows(&replayer->spec) || replayer->spec.obs_type == PF_DOUBLES) return 0;
     memset(replayer->places, 0, (replayer->spec.regions + replayer->num_tapes) * sizeof(int64_t));
     pf_pool_run(pool, replay_region, &(Job){replayer, collector, steps});
     return 1;

@@ -61,5 +61,6 @@ void pf_replayer_init(pf_replayer *replayer, const pf_spec *spec, int extras, in
                       pf_arena *arena);
 
 // As pf_collect, for a collector that has begun with the replayer as its behaviour. It overwrites
-// the collector's batch. Returns 0, having done nothing, unless each tape is `steps` whole steps.
+// the collector's batch, whose observations must not be doubles. Returns 0, having done nothing,
+// unless each tape is `steps` whole steps.
 int pf_replay(pf_replayer *replayer, pf_collector *collector, pf_pool *pool, int steps);

@@ -131,7 +131,7 @@ int main(int argc, char **argv) {
     const int32_t choices[] = {4};
     const pf_spec spec = {
         .features = 2,
-        .obs_is_bytes = 1,
+        .obs_type = PF_BYTES,
         .parts = {.discrete = 1, .choices = choices, .logits = 4},
         .num_envs = ENVS,
         .agents = 1,

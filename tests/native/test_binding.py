@@ -14,7 +14,7 @@ def runtime():
 
 
 def spec_of(runtime):
-    shape = {"features": 3, "obs_is_bytes": False, "choices": [2], "scaling": [[]] * 4}
+    shape = {"features": 3, "obs_dtype": "float32", "choices": [2], "scaling": [[]] * 4}
     envs = {"num_envs": 4, "agents": 1, "block_envs": None}
     return RolloutSpec(runtime, **shape, **envs, has_action_masks=False)
 

@@ -58,7 +58,7 @@ int main(int argc, char **argv) {
         center[i] = 0.0f, low[i] = envs.action_range[2 * i], high[i] = envs.action_range[2 * i + 1];
     const pf_spec spec = {
         .features = envs.features,
-        .obs_is_bytes = shape->obs_is_bytes,
+        .obs_type = shape->obs_is_bytes ? PF_BYTES : PF_FLOATS,
         .has_action_masks = shape->has_action_masks,
         .parts = {shape->discrete, shape->continuous, shape->choices, envs.logits},
         .center = center,

@@ -1,5 +1,6 @@
 """The engine: whatever steps envs and fills a batch. Users reach one through a `VecEnv`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from puffer.errors import InvalidType, InvalidValue, UsageError
 Infos = list[dict[str, Any]]
 
 NO_ROWS = np.zeros(0, np.int64)
+SAMPLED_INFOS = 128  # of a rollout's, for the log; reading all would slow a fast env
 
 
 class Ready(NamedTuple):
@@ -36,6 +38,14 @@ class NativeEnv:
     # The function takes the addresses of a pf_step_envs and of its first argument. It returns False
     # if it has paused in a step, and is then called again.
     play: Callable[[int, Callable[[int, int], bool]], Infos]
+
+
+def sampling_stride(infos: int, rows: int) -> int:
+    """The log has each episode's last info, and one in this many of a rollout's other `infos`."""
+    stride = infos // SAMPLED_INFOS + 1
+    while math.gcd(stride, rows) > 1:  # or some rows are never read
+        stride += 1
+    return stride
 
 
 class Engine:

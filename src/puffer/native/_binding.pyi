@@ -7,6 +7,7 @@ from puffer.core.tape import Tape
 
 ENDED: int
 OPEN: int
+OBSERVATION_DTYPES: dict[str, int]
 
 class Runtime:
     def __init__(
@@ -43,7 +44,7 @@ class RolloutSpec:
         runtime: Runtime,
         *,
         features: int,
-        obs_is_bytes: bool,
+        obs_dtype: str,
         choices: Sequence[int],
         scaling: Sequence[np.ndarray],
         has_action_masks: bool,

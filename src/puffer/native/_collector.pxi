@@ -1,5 +1,7 @@
 # The part of _binding.pyx for the collector, which knows no algorithm.
 
+OBSERVATION_DTYPES = {"float32": PF_FLOATS, "uint8": PF_BYTES, "float64": PF_DOUBLES}
+
 
 cdef class RolloutSpec:
     """The shape of the envs. `scaling` is the continuous actions' (center, radius, low, high).
@@ -14,14 +16,15 @@ cdef class RolloutSpec:
     cdef int64_t rows
 
     def __cinit__(
-        self, Runtime runtime not None, *, int features, bint obs_is_bytes, choices, scaling,
+        self, Runtime runtime not None, *, int features, str obs_dtype, choices, scaling,
         bint has_action_masks, int64_t num_envs, int agents, block_envs, int64_t first_env=0,
     ):
         cdef pf_spec *c = &self.c
         choices = np.array(choices, np.int32)
         center, radius, low, high = scaling = [np.array(array, np.float32) for array in scaling]
         self.runtime, self.arrays, self.rows = runtime, (choices, scaling), num_envs * agents
-        c.features, c.obs_is_bytes, c.has_action_masks = features, obs_is_bytes, has_action_masks
+        c.features, c.has_action_masks = features, has_action_masks
+        c.obs_type = OBSERVATION_DTYPES[obs_dtype]
         c.parts.discrete, c.parts.continuous = len(choices), len(low)
         c.parts.choices, c.parts.logits = <int32_t *>address(choices), choices.sum()
         c.center, c.radius = <float *>address(center), <float *>address(radius)

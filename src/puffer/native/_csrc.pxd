@@ -81,8 +81,12 @@ cdef extern from "nn/kernels.h" nogil:
 
 
 cdef extern from "rl/collect.h" nogil:
+    ctypedef enum pf_obs_type:
+        PF_FLOATS, PF_BYTES, PF_DOUBLES
+
     ctypedef struct pf_spec:
-        int features, obs_is_bytes, has_action_masks, agents, regions, block_envs
+        pf_obs_type obs_type
+        int features, has_action_masks, agents, regions, block_envs
         pf_action_parts parts
         const float *center
         const float *radius

@@ -15,33 +15,16 @@ from puffer.ocean import snapshot
 from puffer.ocean.definition import Definition, Values
 
 
-class OceanBase(Engine):
+class OceanParameters(Engine):
     """Envs written in C. Their attributes are their parameters, which all of them share."""
 
     seed_bits = 64
-    state: Any  # bytes, as an array or a tensor
-    block_envs: int  # in one block of the state: 64 for Lanes, 1 for Records
-
-    def __init__(self, definition: Definition, values: Values, batch: Batch) -> None:
-        super().__init__(EnvRecipe(EnvSource(definition.name, definition), kwargs=values), batch)
-        self.definition = definition
+    definition: Definition
 
     @property
     def values(self) -> Values:
         """Every parameter, as it is now."""
         return self.recipe.kwargs
-
-    def snapshot(self) -> bytes:
-        self.require_ready("snapshot")
-        with self._exclusive():
-            return snapshot.pack(self._identity(), self._read_memory())
-
-    def restore(self, data: bytes) -> None:
-        self.require_open()
-        sizes = [len(self.state), len(self.batch.slab)]
-        with self._exclusive():
-            self._write_memory(snapshot.unpack(data, self._identity(), sizes))
-        self.started, self._unread = True, None
 
     def get_attr(self, name: str, indices: Sequence[int]) -> list[Any]:
         self._require_parameter(name)
@@ -62,12 +45,43 @@ class OceanBase(Engine):
             raise InvalidValue(
                 f"{self.name}'s {name} sets the envs' shape; make new envs to change it"
             )
-        with self._exclusive():
-            self._recipe = replace(self.recipe, kwargs=values)
-            self._write_params(definition.packed(values))
+        self._change(name, values)
+        self._recipe = replace(self.recipe, kwargs=values)
 
     def call(self, name: str, args: tuple, kwargs: dict, indices: Sequence[int]) -> list[Any]:
         raise AttributeError(f"{self.name} has no method {name!r}; use get_attr for a parameter")
+
+    def _require_parameter(self, name: str) -> None:
+        if name not in self.values:
+            hint = suggestion(name, self.values)
+            raise AttributeError(f"{self.name} has no parameter {name!r}; {hint}")
+
+    def _change(self, name: str, values: Values) -> None:
+        """Give the envs these values, of which only the one for `name` is new."""
+        raise NotImplementedError
+
+
+class OceanBase(OceanParameters):
+    """Those that this process steps."""
+
+    state: Any  # bytes, as an array or a tensor
+    block_envs: int  # in one block of the state: 64 for Lanes, 1 for Records
+
+    def __init__(self, definition: Definition, values: Values, batch: Batch) -> None:
+        super().__init__(EnvRecipe(EnvSource(definition.name, definition), kwargs=values), batch)
+        self.definition = definition
+
+    def snapshot(self) -> bytes:
+        self.require_ready("snapshot")
+        with self._exclusive():
+            return snapshot.pack(self._identity(), self._read_memory())
+
+    def restore(self, data: bytes) -> None:
+        self.require_open()
+        sizes = [len(self.state), len(self.batch.slab)]
+        with self._exclusive():
+            self._write_memory(snapshot.unpack(data, self._identity(), sizes))
+        self.started, self._unread = True, None
 
     def _reset(
         self, seeds: np.ndarray | None, options: dict[str, Any] | None, mask: np.ndarray | None
@@ -79,10 +93,9 @@ class OceanBase(Engine):
         self._reset_envs(seeds, mask)
         return []
 
-    def _require_parameter(self, name: str) -> None:
-        if name not in self.values:
-            hint = suggestion(name, self.values)
-            raise AttributeError(f"{self.name} has no parameter {name!r}; {hint}")
+    def _change(self, name: str, values: Values) -> None:
+        with self._exclusive():
+            self._write_params(self.definition.packed(values))
 
     def _identity(self) -> dict[str, Any]:
         return {

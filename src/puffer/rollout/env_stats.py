@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from puffer.core.engine import Engine, Infos, Ready
+from puffer.core.engine import Engine, Infos, Ready, sampling_stride
 from puffer.core.lazy_infos import with_last_infos
 from puffer.util.text import printable
 
@@ -17,7 +17,6 @@ _NOT_MEASURES = ("env_id", "agent_id", "final_info")
 _MOST_KEYS = 48
 _LONGEST_NAME = 128
 _DEEPEST = 3
-_SAMPLES = 128  # infos read in a rollout; reading all would slow a fast env
 
 InfoSums = dict[str, tuple[float, float]]  # by name: the sum of an info's values, and their count
 
@@ -61,9 +60,7 @@ class EnvStats:
             if entry[1]:
                 sums[self._names[key]] = entry[0], entry[1]
                 entry[:] = 0.0, 0
-        stride = self._seen // _SAMPLES + 1
-        while math.gcd(stride, self._engine.batch.num_rows) > 1:  # or some rows are never read
-            stride += 1
+        stride = sampling_stride(self._seen, self._engine.batch.num_rows)
         seconds, self._seconds, self._seen, self._stride = self._seconds, 0.0, 0, stride
         return seconds, sums
 

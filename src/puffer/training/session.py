@@ -31,7 +31,7 @@ from puffer.training.trainer import Trainer, start_envs
 from puffer.util.extras import require_extra
 from puffer.util.ranks import ALONE, Ranks
 from puffer.util.text import note
-from puffer.vector.backends import open_envs
+from puffer.vector.backends import is_on_ray, open_envs
 from puffer.vector.creators import locate
 from puffer.vector.factory import sort_arguments
 
@@ -204,7 +204,7 @@ def _open(
     recipe, vec = sort_arguments(source, {**settings, "env_kwargs": config.env, **make_args})
     rollouts = wanted_rollouts(config, module, ranks)
     vec = replace(vec, planned_steps=config.train.total_timesteps, rollouts=rollouts)
-    if source.is_ocean:
+    if source.is_ocean and not is_on_ray(vec):
         vec = replace(vec, device=device)
     if ranks.size > 1:
         size = vec.batch_size and ranks.share(vec.batch_size, "vec.batch_size")

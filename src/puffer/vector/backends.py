@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from puffer.core.batch import Batch
 from puffer.core.engine import Engine
 from puffer.core.recipe import EnvRecipe, EnvSource, VecOptions
 from puffer.core.seeding import env_seeds, fresh_seed
@@ -12,7 +13,7 @@ from puffer.core.vec_env import VecEnv
 from puffer.emulation.group import Creator
 from puffer.emulation.puffer_env import PufferEnv
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
-from puffer.util.machine import usable_cores
+from puffer.util.machine import require_memory, usable_cores
 from puffer.vector.batching import batching, unless_auto
 from puffer.vector.creators import bound_creators
 from puffer.vector.multiprocessing import Multiprocessing, WorkerEngine
@@ -38,7 +39,9 @@ def open_envs(recipe: EnvRecipe, vec: VecOptions) -> VecEnv:
     device = None if str(vec.device) == "cpu" else vec.device
     vec = replace(vec, num_workers=unless_auto(vec.num_workers), device=device)
     if recipe.source.is_ocean:
-        return _open_ocean(recipe, vec, backend)
+        return (
+            _open_ocean_on_ray(recipe, vec) if backend is Ray else _open_ocean(recipe, vec, backend)
+        )
     creators = bound_creators(recipe, vec.num_envs)
     if recipe.preprocess is not None:
         creators = preprocessed(creators, recipe.preprocess)
@@ -47,13 +50,20 @@ def open_envs(recipe: EnvRecipe, vec: VecOptions) -> VecEnv:
         threads=None if vec.compile else vec.threads,
         device=device,
     )
-    count, may_overlap = len(creators), backend is not Serial
-    size = batching(count, vec.batch_size, vec.first_ready, vec.zero_copy, may_overlap)
-    seeds = env_seeds(fresh_seed() if vec.seed is None else vec.seed, count, Engine.seed_bits)
-    vec = replace(vec, batch_size=size, seed=seeds)
-    if vec.compile and (envs := _open_compiled(recipe, creators, vec, backend)):
+    vec = _settled(vec, len(creators), Engine.seed_bits, may_overlap=backend is not Serial)
+    if backend is Ray and vec.compile == "auto" and vec.planned_steps is not None:
+        vec = replace(vec, compile=False)  # as on Serial: the script never asked for spare envs
+    if (
+        vec.compile
+        and backend is not Ray
+        and (envs := _open_compiled(recipe, creators, vec, backend))
+    ):
         return envs
     return _open_python(recipe, creators, vec, backend)
+
+
+def is_on_ray(vec: VecOptions) -> bool:
+    return _backend_class(vec.backend) is Ray
 
 
 def ocean_reason(source: EnvSource) -> str:
@@ -65,6 +75,25 @@ def refuse(reason: str, **arguments: Any) -> None:
     for argument, value in arguments.items():
         if value is not None:
             raise InvalidValue(f"{argument}={value!r} does not apply: {reason}")
+
+
+def _settled(vec: VecOptions, count: int, seed_bits: int, may_overlap: bool) -> VecOptions:
+    """With a `batch_size`, and a seed for each env."""
+    size = batching(count, vec.batch_size, vec.first_ready, vec.zero_copy, may_overlap)
+    seeds = env_seeds(fresh_seed() if vec.seed is None else vec.seed, count, seed_bits)
+    return replace(vec, batch_size=size, seed=seeds)
+
+
+def _open_ocean_on_ray(recipe: EnvRecipe, vec: VecOptions) -> VecEnv:
+    from puffer.vector.ray.ocean import RayOceanEngine
+
+    refuse("Ray's actors step Ocean envs on their CPUs", device=vec.device)
+    count = checked_int("num_envs", 1 if vec.num_envs is None else vec.num_envs)
+    definition = recipe.source.definition
+    spec = definition.spec(definition.values(recipe.kwargs))
+    require_memory(Batch.nbytes(spec, count), f"{count:,} {definition.name} envs")
+    vec = _settled(vec, count, RayOceanEngine.seed_bits, may_overlap=True)
+    return Ray(RayOceanEngine(recipe, vec), seed=vec.seed, copy=vec.copy)
 
 
 def _open_ocean(recipe: EnvRecipe, vec: VecOptions, backend: type[VecEnv] | None) -> VecEnv:

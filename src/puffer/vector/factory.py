@@ -48,11 +48,12 @@ def make(
             with those names.
         num_envs: By default 1, or the length of the list.
         backend: What steps Python envs: a name, or a class from `puffer.vector`. "auto" times a
-            spare env to choose between "serial" and "multiprocessing".
+            spare env to choose between "serial" and "multiprocessing". "ray" also takes Ocean
+            envs and compiled ones.
         num_workers: How many processes step Python envs. By default, or with "auto", one for each
             usable core.
         overwork: Whether this machine may have more workers than usable cores.
-        threads: How many threads step an Ocean env or a compiled one.
+        threads: How many threads step an Ocean env or a compiled one; on Ray, in each actor.
         batch_size: How many Python envs each `recv` returns, while the others go on stepping.
             "auto" is half of them, or all on backend="serial".
         first_ready: Whether `recv` returns the envs that finish first, rather than those whose

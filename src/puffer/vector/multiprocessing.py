@@ -21,6 +21,7 @@ from puffer.util.spawn import most_children, require_room
 from puffer.vector.scheduler import BatchScheduler
 
 if TYPE_CHECKING:  # a program without workers does not wait for their code to load
+    from puffer.vector.workers.engine_group import Opener
     from puffer.vector.workers.shards import Shard
     from puffer.vector.workers.transport import TransportFactory
 
@@ -57,7 +58,7 @@ class WorkerEngine(BatchScheduler):
     ) -> None:
         from puffer.vector.workers.pool import WorkerPool
         from puffer.vector.workers.rollouts import RolloutDispatcher
-        from puffer.vector.workers.shards import spread
+        from puffer.vector.workers.shards import Building, spread
         from puffer.vector.workers.sharing import watch_in_script
 
         count, wanted, on_failure = len(creators), vec.num_workers, vec.on_failure
@@ -72,7 +73,8 @@ class WorkerEngine(BatchScheduler):
         self._first_ready = vec.first_ready and vec.batch_size < count
         if self._first_ready and count % self.num_workers == 0:
             chunk = math.gcd(chunk, count // self.num_workers)  # so that any workers make a batch
-        workers = spread(creators, recipe.options, self.num_workers, chunk, shared)
+        building = Building(recipe.options, shared, self._opener(recipe, vec))
+        workers = spread(creators, building, self.num_workers, chunk)
         self._watch = watch_in_script(shared) if shared else None
         transports = self._open_transports(chunk == count, timeout)
         self.pool = pool = WorkerPool(transports, on_failure, workers, vec.seed, timeout, trace)
@@ -80,6 +82,7 @@ class WorkerEngine(BatchScheduler):
         self._asking = threading.RLock()  # a worker answers one question at a time
         super().__init__(recipe, pool.batch, pool.structure, vec.batch_size, chunk)
         _ENGINES.add(self)
+        self.is_compiled = pool.is_compiled
         self.shares = [worker.envs for worker in workers]
         self._rollouts = RolloutDispatcher(pool, self.name)
         self._shards: list[list[Shard]] = [[] for _ in self._chunks]
@@ -128,6 +131,9 @@ class WorkerEngine(BatchScheduler):
     def _ask(self, method: str, indices: Sequence[int], /, *args: Any, **kwargs: Any) -> list[Any]:
         with self._asking:
             return self.pool.method(method, list(indices), args, kwargs)
+
+    def _opener(self, recipe: EnvRecipe, vec: VecOptions) -> "Opener | None":
+        return None
 
     def _require_room(self) -> None:
         require_room(self.num_workers, "workers")

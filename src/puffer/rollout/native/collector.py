@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from puffer.core.batch import Batch
 from puffer.core.engine import Engine
 from puffer.native import _binding
 from puffer.native._binding import Behaviour, Buffer, RolloutSpec, Runtime
@@ -18,20 +19,21 @@ class NativeCollector(Collector):
     """Its behaviour and its buffer must be built from `spec`."""
 
     def __init__(self, engine: Engine, spaces: PolicySpaces, runtime: Runtime) -> None:
-        # C reads float32 and byte observations in place; others it reads from encoded copies.
-        if not (spaces.is_numeric and spaces.observation_dtype in ("float32", "uint8")):
+        # C reads floats and bytes in place; others it reads from encoded copies.
+        if not (spaces.is_numeric and spaces.observation_dtype in _binding.OBSERVATION_DTYPES):
             engine = Encode(engine, spaces)
         super().__init__(engine)
         self._spaces, self._native = spaces, engine.native
-        self.spec = self.spec_for(runtime)
+        self.spec = self.spec_for(runtime, engine.batch)
         self._collector = _binding.Collector(self.spec, engine.batch)
 
-    def spec_for(self, runtime: Runtime) -> RolloutSpec:
+    def spec_for(self, runtime: Runtime, batch: Batch) -> RolloutSpec:
+        """The shape of these envs, for a collector that reads `batch`."""
         engine, spaces = self.engine, self._spaces
         return RolloutSpec(
             runtime,
             features=spaces.features,
-            obs_is_bytes=engine.batch.observations.dtype == np.uint8,
+            obs_dtype=batch.observations.dtype.name,
             choices=spaces.choices,
             scaling=spaces.action_scaling,
             has_action_masks=spaces.has_action_masks,
@@ -45,7 +47,8 @@ class NativeCollector(Collector):
         """The observations of the rows whose next action counts, as [rows][features]."""
         batch, rows = self.engine.batch, self.ready.rows
         live = rows[batch.masks[rows]]
-        return batch.observations[live].reshape(len(live), self._spaces.features)
+        features = batch.observations[live].reshape(len(live), self._spaces.features)
+        return features.astype(np.float32)
 
     def collect(self, behaviour: Behaviour, buffer: Buffer, steps: int) -> RolloutStats:
         self.play(behaviour, buffer, steps)

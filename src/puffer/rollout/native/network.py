@@ -108,7 +108,7 @@ class NativeModel(NumpyModel):
         spec = RolloutSpec(
             Runtime(1, Heap("a copy of this policy"), self.isa),
             features=self.spaces.features,
-            obs_is_bytes=False,
+            obs_dtype="float32",
             choices=self.spaces.choices,
             scaling=self.spaces.action_scaling,
             has_action_masks=False,

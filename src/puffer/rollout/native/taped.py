@@ -10,8 +10,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from gymnasium.spaces import Box
 
-from puffer.core.batch import Batch, aligned_zeros
+from puffer.core.batch import Batch, Spec, aligned_zeros
 from puffer.core.engine import Engine
 from puffer.core.rollout_workers import Order, Played
 from puffer.core.tape import erased, memory_for, tapes_in
@@ -90,10 +91,10 @@ class TapedCollector:
         )
         reader = self._players.collector
         self.engine, self.waiting_features = reader.engine, reader.waiting_features
-        self.spec, self._steps = reader.spec_for(runtime), steps
+        batch = Batch(_as_on_tape(self.engine.batch.spec), engine.num_envs)
+        self.spec, self._steps = reader.spec_for(runtime, batch), steps
         threads, shares = self._players.threads, self._players.shares
         self._rows = [self.spec.region_rows(len(envs), threads) for envs in shares]
-        batch = Batch(self.engine.batch.spec, engine.num_envs)
         self._collector = _binding.Collector(self.spec, batch)
         self._replayer: TapeReplayer | None = None
         self._rooms: list[list[int]] = []
@@ -149,3 +150,10 @@ class TapedCollector:
             if part.report.fault:
                 raise not_finite(self.engine, *part.report.fault)
         return parts
+
+
+def _as_on_tape(spec: Spec) -> Spec:
+    space = spec.observation_space
+    if space.dtype != np.float64:
+        return spec
+    return replace(spec, observation_space=Box(-np.inf, np.inf, space.shape, np.float32))

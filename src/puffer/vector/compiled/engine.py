@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from puffer.core.engine import Infos, NativeEnv
+from puffer.core.engine import SAMPLED_INFOS, Infos, NativeEnv
 from puffer.core.recipe import EnvRecipe, VecOptions
 from puffer.core.vec_env import VecEnv
 from puffer.errors import UsageError
@@ -19,7 +19,6 @@ from puffer.vector.scheduler import BatchScheduler
 # Left to choose, it times a few steps and then gives each thread at least this much work.
 TRIAL_STEPS = 12
 SECONDS_A_THREAD = 20e-6
-ROLLOUT_INFOS = 128  # those from within episodes that a rollout keeps, for the log
 
 
 class Compiled(VecEnv):
@@ -121,7 +120,7 @@ class CompiledEngine(BatchScheduler):
 
     def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
         infos: Infos = []
-        stride, agents = steps * self.num_envs // ROLLOUT_INFOS | 1, self.batch.spec.agents
+        stride, agents = steps * self.num_envs // SAMPLED_INFOS | 1, self.batch.spec.agents
         with self._exclusive():
             self._interrupted = True
             while not play(*(driver := self._prepared()).for_rollouts(stride)):

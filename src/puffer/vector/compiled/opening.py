@@ -32,10 +32,17 @@ class _NotWorthIt(CompileError):
 
 
 def open_compiled(
-    recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions, for_workers: str | None
+    recipe: EnvRecipe,
+    creators: Sequence[Creator],
+    vec: VecOptions,
+    for_workers: str | None,
+    first_env: int = 0,
 ) -> VecEnv | None:
-    """`for_workers` names an argument that needs worker processes. None if "auto" declines."""
-    name = recipe.source.name
+    """`for_workers` names an argument that needs worker processes. None if "auto" declines.
+
+    Errors count the envs from `first_env`. Of several actors, only the one with env 0 gives notes.
+    """
+    name, tell = recipe.source.name, (lambda text: None) if first_env else note
     threads = (
         usable_cores()
         if vec.threads is None
@@ -46,7 +53,7 @@ def open_compiled(
             raise (CompileError if vec.planned_steps is None else _NotWorthIt)(
                 f"{for_workers} asks for workers"
             )
-        engine = _open(recipe, creators, vec, threads)
+        engine = _open(recipe, creators, vec, threads, first_env)
     except CompileError as error:
         if vec.compile is True:
             raise CompileError(
@@ -56,18 +63,18 @@ def open_compiled(
         if isinstance(error, _NotWorthIt):
             logging.getLogger("puffer").info("%s is not compiled: %s", name, first)
         else:
-            note(f"{name} is stepped in Python, as it cannot be compiled: {first}")
+            tell(f"{name} is stepped in Python, as it cannot be compiled: {first}")
         return None
     if draws := engine.build.findings.global_draws:
         source = _SOURCES[draws[0]]
-        note(f"{name} draws from {source}; compiled, each env has a stream from its own seed")
+        tell(f"{name} draws from {source}; compiled, each env has a stream from its own seed")
     elif vec.compile == "auto" and vec.planned_steps is None:
-        note(f"{name} is compiled")
+        tell(f"{name} is compiled")
     return Compiled(engine, seed=vec.seed, copy=vec.copy)
 
 
 def _open(
-    recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions, threads: int
+    recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions, threads: int, first_env: int
 ) -> CompiledEngine:
     if "raise" in np.geterr().values() or "call" in np.geterr().values():
         raise CompileError("np.seterr has NumPy act on floating-point errors, which C would not")
@@ -88,7 +95,7 @@ def _open(
         raise CompileError(_own_streams(build.findings.global_draws[0]))
     if is_auto and build.findings.is_kept_by_script:
         raise CompileError("the script keeps the envs themselves, and would see them stand still")
-    group = EnvGroup(creators, options=recipe.options, seeds=vec.seed)
+    group = EnvGroup(creators, first_env=first_env, options=recipe.options, seeds=vec.seed)
     try:
         shared: dict[int, Any] = {}
         for i, objects in spare_objects.items():

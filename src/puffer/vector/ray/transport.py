@@ -60,11 +60,11 @@ class RayTransports:
             _wait({channel.transport for channel in channels}, left)
         return True
 
-    def wait_for_rollouts(self, channels: list["ActorChannel"], seconds: float) -> None:
-        self.wait(channels, seconds)
-
-    def waking_order(self, transports: list["RayTransport"]) -> Sequence[int]:
+    def begin_rollouts(self, transports: list["RayTransport"]) -> Sequence[int]:
         return range(len(transports))
+
+    def wait_for_rollouts(self, transports: list["RayTransport"], seconds: float) -> None:
+        self.wait([transport.channels[0] for transport in transports], seconds)
 
     def before_exit(self, close_pool: Callable[[], None]) -> None:
         """If Python exits with the pool still open, close it while Ray is connected."""

@@ -35,6 +35,7 @@ cdef extern from "os/counter.h" nogil:
         int read_fd
         int write_fd
 
+    int pf_current_core()
     bint pf_has_news(const pf_cursor *cursor)
     void pf_post(pf_counter *counter, int32_t code, int64_t size, const pf_notifier *notifier)
     bint pf_wait(pf_notifier *notifier, pf_cursor **cursors, int count, int64_t timeout)
@@ -77,6 +78,11 @@ cdef class Mapping:
     def __dealloc__(self):
         if self.start:
             munmap(self.start, self.size)
+
+
+def current_core():
+    """The one that this thread is on, or -1 if the system does not say."""
+    return pf_current_core()
 
 
 def acquire():

@@ -1,6 +1,6 @@
 """In a worker: Ocean or compiled envs, whose own engine takes the place of an EnvGroup."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,11 @@ import numpy as np
 
 from puffer.core.batch import Batch, Spec
 from puffer.core.engine import Engine, Infos
+from puffer.emulation.group import Creator
 from puffer.errors import InvalidValue
+
+# Given some envs' creators, indices and seeds: their engine, or None if Python is to step them.
+Opener = Callable[[Sequence[Creator], range, np.ndarray], Engine | None]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from puffer.core._actions import ActionWriter
 from puffer.core.batch import Batch
-from puffer.core.engine import Engine, Infos, NativeEnv
+from puffer.core.engine import Engine, Infos, NativeEnv, sampling_stride
 from puffer.core.optional_masks import LateMasks, OptionalMasks
 from puffer.core.recipe import EnvRecipe, EnvSource
 from puffer.core.rollout_workers import Player
@@ -48,6 +48,25 @@ class _PythonEnvs(HostedEngine):
     ) -> None:
         super().__init__(name, batch, should_stop)
         self.first_env, self._group, self._writer = group.indices.start, group, ActionWriter(batch)
+        self._infos = 0  # in the last rollout
+
+    @property
+    def native(self) -> NativeEnv:
+        """C leaves every step to `_play`. With cold caches, `send` and `recv` cost much more."""
+        return NativeEnv(self._play)
+
+    def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
+        kept: Infos = []
+        batch = self.batch
+        seen, stride = 0, sampling_stride(self._infos, batch.num_rows)
+        while not play(0, 0):
+            if infos := self._advance(batch.actions, None):
+                for place, info in enumerate(infos, seen):
+                    if not place % stride or "final_info" in info:
+                        kept.append(info)
+                seen += len(infos)
+        self._infos = seen
+        return kept
 
     def _step(self, actions: Any) -> Infos:
         self._writer.write(actions)

@@ -58,7 +58,7 @@ class WorkerPool:
         self._patience = min(CHECK_EVERY, (timeout or math.inf) / 4)
         self._checked_at = 0.0
         self._pid = os.getpid()
-        self._closed = False
+        self._closed, self.is_compiled = False, True
         try:
             self._registry = wire.pack_registry()
             self.structure, *_ = structures = self._build(workers, seeds)
@@ -105,8 +105,9 @@ class WorkerPool:
         """Return when one of `shards` is ready, or soon anyway."""
         self._transports.wait([shard.channel for shard in shards], self._patience)
 
-    def in_waking_order(self) -> list[Worker]:
-        order = self._transports.waking_order([worker.transport for worker in self.workers])
+    def begin_rollouts(self) -> list[Worker]:
+        """The workers, in the order in which to start their rollouts."""
+        order = self._transports.begin_rollouts([worker.transport for worker in self.workers])
         return [self.workers[index] for index in order]
 
     def start_rollout(
@@ -121,7 +122,8 @@ class WorkerPool:
     def wait_for_rollouts(self, shards: list[Shard]) -> None:
         """Return when one of `shards` is ready, or soon anyway."""
         if all(shard.reply is None for shard in shards):
-            self._transports.wait_for_rollouts([shard.channel for shard in shards], self._patience)
+            transports = [shard.worker.transport for shard in shards]
+            self._transports.wait_for_rollouts(transports, self._patience)
         if not any(shard.ready for shard in shards):
             self.watch(shards[0].channel)
 
@@ -205,7 +207,9 @@ class WorkerPool:
             trace = None if worker.index else self._trace
             request = (script, self._registry, worker.creators, shards, own_seeds, trace)
             requests[worker] = wire.pack_command(request)
-        return [structure for reply in self._ask(wire.BUILD, requests) for structure in reply]
+        replies = self._ask(wire.BUILD, requests)
+        self.is_compiled &= all(is_compiled for _, is_compiled in replies)
+        return [structure for structures, _ in replies for structure in structures]
 
     def _require_same(self, shards: list[Shard], structures: list[Any]) -> None:
         for shard, structure in zip(shards, structures, strict=True):

@@ -34,7 +34,7 @@ class RolloutDispatcher:
             self._packed_player = pickle.dumps((self._name, has_masks, order.player))
         self._attempts = {worker: [] for worker in pool.workers}
         try:
-            for worker in pool.in_waking_order():
+            for worker in pool.begin_rollouts():
                 own = pickle.dumps(order.own[worker.index])
                 request = wire.Play(list(order.rooms[worker.index]), None, shared, own, None)
                 send = partial(self._send, worker, request)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from puffer.core.recipe import Options
 from puffer.emulation.group import Creator
 from puffer.errors import EnvError, InvalidType
 from puffer.vector.workers import wire
+from puffer.vector.workers.engine_group import Opener
 from puffer.vector.workers.transport import Channel, Transport
 
 
@@ -20,7 +21,7 @@ class Worker:
 
     index: int
     envs: range
-    creators: bytes  # pickled, with their options and the objects to watch
+    creators: bytes  # pickled, with a `Building`
     shards: list["Shard"] = field(default_factory=list)
     transport: Transport = field(init=False)
     control: Channel = field(init=False)  # for commands to the whole worker
@@ -57,18 +58,22 @@ class Shard:
         return self.reply is not None or self.channel.ready
 
 
+class Building(NamedTuple):
+    """What a worker needs beside its creators."""
+
+    options: Options | None
+    shared: Sequence[Any] = ()  # the script's objects to watch
+    opener: Opener | None = None
+
+
 def spread(
-    creators: Sequence[Creator],
-    options: Options | None,
-    num_workers: int,
-    chunk: int,
-    shared: Sequence[Any],
+    creators: Sequence[Creator], building: Building, num_workers: int, chunk: int
 ) -> list[Worker]:
     """Workers with even shares of the envs. No shard crosses a multiple of `chunk` envs."""
     edges = [-(-len(creators) * index // num_workers) for index in range(num_workers + 1)]
     workers = []
     for index, (start, stop) in enumerate(itertools.pairwise(edges)):
-        packed = _pack_creators(creators[start:stop], options, shared)
+        packed = _pack_creators(creators[start:stop], building)
         worker = Worker(index, range(start, stop), packed)
         cuts = [start, *range(start - start % chunk + chunk, stop, chunk), stop]
         worker.shards = [Shard(range(*ends), worker) for ends in itertools.pairwise(cuts)]
@@ -76,11 +81,9 @@ def spread(
     return workers
 
 
-def _pack_creators(
-    creators: Sequence[Creator], options: Options | None, shared: Sequence[Any]
-) -> bytes:
+def _pack_creators(creators: Sequence[Creator], building: Building) -> bytes:
     try:
-        return wire.pack_command((list(creators), options, shared), is_build=True)
+        return wire.pack_command((list(creators), *building), is_build=True)
     except Exception as error:
         raise InvalidType(
             f"the env's creator cannot be pickled to reach the workers: {error}. Have the creator "

@@ -11,7 +11,8 @@ from puffer.util import streams
 from puffer.util.machine import require_memory, usable_cores
 from puffer.util.spawn import spawn
 from puffer.vector.workers import wire, worker
-from puffer.vector.workers._sync import Mapping, SharedChannel
+from puffer.vector.workers._sync import Mapping, current_core
+from puffer.vector.workers.balancing import CoreBalancer
 from puffer.vector.workers.control_block import SPIN, ControlBlock, anonymous_file
 from puffer.vector.workers.transport import WorkerStatus
 
@@ -30,7 +31,7 @@ class SharedMemoryTransports:
     """
 
     def __init__(self, spin: float, cores: list[int], has_cores: bool) -> None:
-        self._cores, self._has_cores = cores, has_cores
+        self._cores, self._has_cores, self._balancer = cores, has_cores, CoreBalancer()
         streams.fill_closed()
         with contextlib.ExitStack() as owner:
             self._block = ControlBlock.create(0, owner)
@@ -43,11 +44,16 @@ class SharedMemoryTransports:
         core = self._cores[index % len(self._cores)] if self._cores else None
         return SharedMemoryTransport(len(shards), self._block, self._slab_fd, self._has_cores, core)
 
-    def wait_for_rollouts(self, channels: list[SharedChannel], seconds: float) -> None:
-        self._sleep(channels, seconds)  # spinning would take a worker's core
+    def begin_rollouts(self, transports: list["SharedMemoryTransport"]) -> Sequence[int]:
+        """A worker on our own core comes last, as it may take the core as soon as it is woken."""
+        self._balancer.begin(transports)
+        here = current_core()
+        return sorted(range(len(transports)), key=lambda index: transports[index].core == here)
 
-    def waking_order(self, transports: list["SharedMemoryTransport"]) -> Sequence[int]:
-        return range(len(transports))
+    def wait_for_rollouts(self, transports: list["SharedMemoryTransport"], seconds: float) -> None:
+        if self._cores:
+            seconds = min(seconds, self._balancer.look(transports))
+        self._sleep([one.channels[0] for one in transports], seconds)  # a spin would slow a worker
 
     def allocate(self, spec: Spec, num_envs: int) -> Batch:
         require_memory(Batch.nbytes(spec, num_envs), f"{num_envs:,} envs")
@@ -81,6 +87,17 @@ class SharedMemoryTransport:
         self._state: object = None
         self._state_since = 0.0
         self.tapes: list[Tape] = []
+        self.core = core
+
+    @property
+    def steps(self) -> int:
+        return sum(tape.steps for tape in self.tapes)
+
+    def move_to(self, core: int | None) -> None:
+        if core is not None and not self.child.exit_reason():  # else its id may be another's
+            self.core = core
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(self.child.pid, {core})
 
     def attach(self, batch: Batch) -> None:
         self.channels[-1].send(wire.ATTACH, wire.pack_attach(batch))
@@ -94,7 +111,7 @@ class SharedMemoryTransport:
         exit_reason = self.child.exit_reason()  # first, so that a dead worker's progress is final
         env, command = self._progress
         owed = [(one, one.turn) for one in self.channels if one.expecting and not one.ready]
-        state = owed, env, command, [tape.steps for tape in self.tapes]
+        state = owed, env, command, self.steps
         if not owed or state != self._state:
             self._state, self._state_since = state, time.monotonic()
         return WorkerStatus(exit_reason, env, command, time.monotonic() - self._state_since)

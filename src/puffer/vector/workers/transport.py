@@ -79,10 +79,10 @@ class TransportFactory(Protocol):
     def wait(self, channels: list[Any], seconds: float, /) -> bool:
         """Wait at most `seconds` for a reply on any of `channels`, and say whether there is one."""
 
-    def wait_for_rollouts(self, channels: list[Any], seconds: float, /) -> None:
-        """As `wait`, for replies that are far off. It may return sooner."""
+    def begin_rollouts(self, transports: list[Any], /) -> Sequence[int]:
+        """These are about to be sent PLAY. Returns the order to send it in, as indices."""
 
-    def waking_order(self, transports: list[Any], /) -> Sequence[int]:
-        """The order in which to give these a long command, as indices."""
+    def wait_for_rollouts(self, transports: list[Any], seconds: float, /) -> None:
+        """As `wait`, for those of them that have yet to reply. It may return sooner."""
 
     def close(self) -> None: ...

@@ -160,7 +160,7 @@ class WorkerServer:
         self._first_states = states = global_random.states()
         wire.unpack_registry(registry)
         try:
-            creators, options, shared = wire.unpack_command(packed)
+            creators, options, shared, opener = wire.unpack_command(packed)
         except Exception as error:
             what = f"the creator of env {shards[0].start}"
             raise EnvError(_traced(f"a worker could not unpickle {what}", error)) from None
@@ -173,6 +173,9 @@ class WorkerServer:
         self._log.take()  # the parent has logged these imports itself, and a spare is no real env
         for envs in shards:
             own = slice(envs.start - shards[0].start, envs.stop - shards[0].start)
+            if opener and (engine := opener(creators[own], envs, seeds[own])):
+                self._groups.append(EngineGroup(engine, envs))
+                continue
             self._groups.append(
                 EnvGroup(
                     creators[own],
@@ -184,7 +187,9 @@ class WorkerServer:
             )
         script.adopt_start_method()
         self._watch = watch_in_worker(shared) if shared else None
-        return wire.pack_reply([group.structure for group in self._groups])
+        groups = self._groups
+        is_compiled = all(isinstance(one, EngineGroup) and one.engine.is_compiled for one in groups)
+        return wire.pack_reply(([group.structure for group in groups], is_compiled))
 
     def _seed_generators(self, group: int, seeds: Any) -> None:
         """Before a reset. The first one keeps any seed that a module, creator or call has set."""
