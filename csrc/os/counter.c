@@ -89,7 +89,9 @@ static void note_lateness(pf_notifier *notifier, pf_cursor *const *cursors, int 
 // before the others spins for as long as its parent waits for them: were its core to go idle,
 // waking it would take tens of microseconds.
 static int spin(pf_notifier *notifier, pf_cursor *const *cursors, int count, int64_t start) {
-    if (start < notifier->spin_after) return 0;
+    if (start < notifier->spin_after ||
+        atomic_load_explicit(&notifier->waiter->never_spins, memory_order_relaxed))
+        return 0;
     int64_t time = start, since = start;
     while (time - since < notifier->spin && time - start < LONGEST_SPIN) {
         sched_yield();

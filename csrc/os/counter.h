@@ -21,10 +21,11 @@ typedef struct {
     uint32_t seen;
 } pf_cursor;
 
-// Shared: what a process is doing about the counters that it reads. `asleep` has a line to itself,
-// because every message reads it and it seldom changes.
+// Shared: what a process is doing about the counters that it reads. `asleep` is apart from
+// `waiting`, because every message reads it and it seldom changes.
 typedef struct {
     _Alignas(PF_COUNTER_ALIGNMENT) _Atomic uint32_t asleep;
+    _Atomic uint32_t never_spins; // any process may set it
     _Alignas(PF_COUNTER_ALIGNMENT) _Atomic uint32_t waiting;
 } pf_waiter;
 

@@ -76,8 +76,8 @@ def test_memory_that_the_process_already_holds_is_not_there_to_be_had(tree):
         machine.require_memory(41 * MIB, "this")
 
 
-@pytest.mark.parametrize(("running", "crowded"), [(5, False), (6, True)])
-def test_only_other_processes_crowd_the_machine(running, crowded, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("running", "free"), [(2, 3), (4, 2), (5, 1), (9, 0)])
+def test_only_other_processes_crowd_the_machine(running, free, tmp_path, monkeypatch):
     for task, state in enumerate("RRS"):
         (tmp_path / f"task/{task}").mkdir(parents=True)
         (tmp_path / f"task/{task}/stat").write_text(f"{task} (a) b) {state} 1")
@@ -85,4 +85,5 @@ def test_only_other_processes_crowd_the_machine(running, crowded, tmp_path, monk
     monkeypatch.setattr(machine, "_SELF", tmp_path)
     monkeypatch.setattr(machine, "_LOAD", tmp_path / "loadavg")
     monkeypatch.setattr("os.cpu_count", lambda: 4)
-    assert machine.is_crowded() is crowded
+    monkeypatch.setattr(machine, "usable_cores", lambda: 3)
+    assert machine.free_cores() == free

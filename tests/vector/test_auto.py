@@ -68,7 +68,7 @@ def test_a_busy_env_on_one_core_gains_nothing_from_workers(monkeypatch, reasons)
 
 def test_quick_envs_stay_here_while_other_processes_fill_the_cores(monkeypatch, reasons):
     monkeypatch.setattr("puffer.vector.auto.usable_cores", lambda: 2)
-    monkeypatch.setattr("puffer.vector.auto.is_crowded", lambda: True)
+    monkeypatch.setattr("puffer.vector.auto.free_cores", lambda: 1)
     monkeypatch.setattr("puffer.vector.auto.probe", lambda *_: Probe(Cost(1e-5)))
     assert isinstance(puffer.make(Counter, 16), Serial)
     assert reasons() == [Reason.CROWDED]

@@ -23,13 +23,14 @@ def usable_cores() -> int:
     return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
-def is_crowded() -> bool:
-    """Whether other processes keep every core busy, at each of several looks over 20 ms."""
+def free_cores() -> int:
+    """The usable cores that other processes leave idle, at the best of several looks over 20 ms."""
+    usable, most = usable_cores(), 0
     for _ in range(5):
-        if _others_running() < (os.cpu_count() or 1):
-            return False
+        if (most := max(most, (os.cpu_count() or 1) - _others_running())) >= usable:
+            return usable
         time.sleep(0.004)
-    return True
+    return most
 
 
 def _others_running() -> int:

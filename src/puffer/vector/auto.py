@@ -14,7 +14,7 @@ from dataclasses import replace
 from puffer.core.recipe import EnvRecipe, VecOptions
 from puffer.emulation.group import Creator
 from puffer.errors import EnvError, InvalidType
-from puffer.util.machine import is_crowded, usable_cores
+from puffer.util.machine import free_cores, usable_cores
 from puffer.util.spawn import most_children
 from puffer.vector.multiprocessing import WorkerEngine
 from puffer.vector.probe import Cost, Reason, probe
@@ -23,6 +23,7 @@ from puffer.vector.probe import Cost, Reason, probe
 ROUND_TRIP = 8e-6  # what a step on workers costs beyond the envs' own time
 EACH_WORKER = 3e-6  # and what each worker adds to that
 CROWDED_TRIP = 5e-4  # the round trip when each side must wait for its turn on a core
+LONG_RUN = 1.0  # in the envs: halving that repays the start of workers
 
 WORTHWHILE = 0.9  # more processes must promise to cut a step to this share of its time
 WAITING_WORKERS = 8  # the most workers a core, for envs that spend their step waiting
@@ -43,6 +44,12 @@ def _step_seconds(cost: Cost, num_envs: int, workers: int, cores: int) -> float:
     share, work = math.ceil(num_envs / workers), cost.computing + cost.packing
     slowest = max(share * (work + cost.waiting), num_envs * work / cores)
     return slowest + num_envs * cost.unpacking + workers * EACH_WORKER
+
+
+def _plays_locally(vec: VecOptions, num_envs: int, cost: Cost) -> bool:
+    """Whether a run would have workers play whole rollouts, and is long enough to start them."""
+    seconds = (vec.planned_steps or 0) * (cost.computing + cost.waiting)
+    return vec.rollouts == "auto" and vec.batch_size == num_envs and seconds > LONG_RUN
 
 
 def on_workers(
@@ -72,15 +79,21 @@ def _start(
     if found.reason:
         return found.reason
     assert found.cost
-    layout = found.cost, len(creators), usable_cores()
-    workers, if_crowded = best_workers(*layout), best_workers(*layout, CROWDED_TRIP)
-    if workers and not if_crowded and is_crowded():
-        return Reason.CROWDED
+    cost, count, cores = found.cost, len(creators), usable_cores()
+    serial_seconds = count * (cost.computing + cost.waiting)
+    if _plays_locally(vec, count, cost):  # no step waits for the parent, nor sends it its infos
+        workers = best_workers(replace(cost, packing=0, unpacking=0), count, cores, 0)
+    else:
+        workers = best_workers(cost, count, cores)
+        if workers and not best_workers(cost, count, cores, CROWDED_TRIP):
+            workers = best_workers(cost, count, max(1, free_cores()))
+            if not workers:
+                return Reason.CROWDED
     if not (workers := min(workers, most_workers, most_children())):
         return Reason.NO_GAIN
     try:
         vec = replace(vec, num_workers=workers)
-        return WorkerEngine(recipe, creators, vec, found.trace, found.shared)
+        return WorkerEngine(recipe, creators, vec, found.trace, found.shared, serial_seconds)
     except (EnvError, InvalidType, OSError) as error:
         # An env may not survive the trip to a worker. If the fault is its own, Serial reports it.
         differs = isinstance(error, EnvError) and error.kind == "plays_differently"

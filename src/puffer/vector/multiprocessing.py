@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import threading
+import time
 import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,7 @@ class WorkerEngine(BatchScheduler):
     """`vec` is as `open_envs` has settled it, with a seed for each env and a `batch_size`.
 
     `trace` and `shared` are from a `Probe`. A change to one of `shared` gets a warning.
+    `serial_seconds` is what it says that a step would take in one process.
     """
 
     threads = 1  # of each worker
@@ -55,7 +57,9 @@ class WorkerEngine(BatchScheduler):
         vec: VecOptions,
         trace: list[int] | None = None,
         shared: Sequence[Any] = (),
+        serial_seconds: float | None = None,
     ) -> None:
+        from puffer.vector.workers import huddle
         from puffer.vector.workers.pool import WorkerPool
         from puffer.vector.workers.rollouts import RolloutDispatcher
         from puffer.vector.workers.shards import Building, spread
@@ -84,6 +88,10 @@ class WorkerEngine(BatchScheduler):
         _ENGINES.add(self)
         self.is_compiled = pool.is_compiled
         self.shares = [worker.envs for worker in workers]
+        self._huddle, self._sending_seconds = None, 0.0
+        if serial_seconds and chunk == count and huddle.is_possible():
+            local: list[Any] = [worker.transport for worker in workers]
+            self._huddle = huddle.Huddle(local, serial_seconds)
         self._rollouts = RolloutDispatcher(pool, self.name)
         self._shards: list[list[Shard]] = [[] for _ in self._chunks]
         for shard in pool.shards:
@@ -97,6 +105,8 @@ class WorkerEngine(BatchScheduler):
         self.require_ready("train")
         if self._watch:
             self._watch.poll()
+        if self._huddle:
+            self._huddle.end()
         self._interrupted = True
         parts, late = self._rollouts.play(order, self.batch.spec.has_action_masks)
         if late is not None:  # the workers have stopped at different steps, so a reset must follow
@@ -155,20 +165,28 @@ class WorkerEngine(BatchScheduler):
         if self._watch:
             self._watch.poll()
         self._writer.write(actions, hold)
-        self._interrupted = True
+        self._interrupted, began = True, time.perf_counter()
         pool.submit(pool.shards, hold)
         infos = pool.wait(pool.shards)
         self._interrupted = False
+        if self._huddle:
+            self._huddle.count(time.perf_counter() - began)
         return infos
 
     def _spare_gives_masks(self) -> bool:
         return any(self._ask("gives_masks", range(self.num_envs)))
 
     def _submit(self, chunk: int) -> None:
+        began = time.perf_counter()
         self.pool.submit(self._shards[chunk])
+        self._sending_seconds = time.perf_counter() - began
 
     def _wait(self, chunk: int) -> Infos:
-        return self.pool.wait(self._shards[chunk])
+        began = time.perf_counter()
+        infos = self.pool.wait(self._shards[chunk])
+        if self._huddle:
+            self._huddle.count(self._sending_seconds + time.perf_counter() - began)
+        return infos
 
     def _lost_rows(self, rows: np.ndarray) -> np.ndarray:
         restarts = self.pool.restarts

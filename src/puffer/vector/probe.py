@@ -35,7 +35,7 @@ class Reason(enum.Enum):
     STATEFUL_CREATOR = "its creator changes as it is called"
     ONE_ENV = "there is only one env"
     NO_GAIN = "workers would not be faster"
-    CROWDED = "other processes keep every core busy"
+    CROWDED = "other processes leave too few cores"
     WORKERS_FAILED = "workers could not build it"
     PLAYS_DIFFERENTLY = "it plays differently in a worker"
 

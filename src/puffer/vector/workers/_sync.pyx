@@ -26,7 +26,7 @@ cdef extern from "os/counter.h" nogil:
         uint32_t seen
 
     ctypedef struct pf_waiter:
-        pass
+        uint32_t never_spins
 
     ctypedef struct pf_notifier:
         pf_waiter *waiter
@@ -114,6 +114,10 @@ cdef class Notifier:
     def spin_with(self, Notifier leader not None):
         """From now on, spin a while longer in each wait if the owner of `leader` is waiting too."""
         self.leader, self.handle.leader = leader, leader.handle.waiter
+
+    def allow_spinning(self, bint is_allowed):
+        """For every wait of its owner, whichever process calls this."""
+        self.handle.waiter.never_spins = not is_allowed
 
     def wait(self, list channels not None, double seconds):
         """Wait at most `seconds` for a message on any of `channels`; say whether there is one."""

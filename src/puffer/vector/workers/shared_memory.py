@@ -87,17 +87,25 @@ class SharedMemoryTransport:
         self._state: object = None
         self._state_since = 0.0
         self.tapes: list[Tape] = []
-        self.core = core
+        self.core, self._parent = core, parent
 
     @property
     def steps(self) -> int:
         return sum(tape.steps for tape in self.tapes)
 
     def move_to(self, core: int | None) -> None:
-        if core is not None and not self.child.exit_reason():  # else its id may be another's
+        """Pin it to a core, or with None let it have any of ours."""
+        if not self.child.exit_reason():  # else its id may be another's
             self.core = core
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(self.child.pid, {core})
+                os.sched_setaffinity(
+                    self.child.pid, os.sched_getaffinity(0) if core is None else {core}
+                )
+
+    def allow_spinning(self, is_allowed: bool) -> None:
+        """In its waits, and in ours."""
+        for block in (self._block, self._parent):
+            block.notifier().allow_spinning(is_allowed)
 
     def attach(self, batch: Batch) -> None:
         self.channels[-1].send(wire.ATTACH, wire.pack_attach(batch))
