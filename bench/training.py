@@ -7,7 +7,9 @@ from typing import Any
 import puffer
 from puffer.config.ppo import PpoConfig
 from puffer.config.settings import Config
-from puffer.vector.measure import Timer
+from puffer.core.vec_env import engine_of
+from puffer.training.session import build_trainer
+from puffer.vector.measure import Stepper, Timer
 
 
 def untuned(policy: dict[str, Any], **settings: Any) -> dict[str, Any]:
@@ -41,3 +43,12 @@ def training_timer(env: Any, **settings: Any) -> Timer:
         return (last - first) / (ended - began)
 
     return timed
+
+
+def iterations(threads: int) -> Stepper:
+    """What takes one rollout and update of `one_pass` on `cartpole`, in a run that never ends."""
+    work = one_pass(threads=threads)
+    engine = engine_of(puffer.make("cartpole", work.pop("num_envs"), copy=False))
+    config = Config().updated({"policy": work.pop("policy"), "train": work})
+    trainer = build_trainer(engine, config)[0]
+    return lambda: trainer.iterate(0.0).stats.steps

@@ -16,9 +16,10 @@ struct pf_kernels {
     pf_column *(*forward)(const pf_mlp *mlp, int thread, const float *inputs, int count);
     // Zeroes the thread's gradient. It must come between a change of the weights and `backward`.
     void (*begin_backward)(const pf_mlp *mlp, int thread);
-    // Adds to the thread's gradient, once `forward`'s outputs have been replaced by their own.
+    // Adds to a gradient, once `forward`'s outputs have been replaced by their own. Each weight
+    // gets one addition, so adding a spare later gives the same bits as adding here would have.
     // `count` is a multiple of PF_VECTOR. `grad_inputs` gets a column for each input, or is null.
-    void (*backward)(const pf_mlp *mlp, int thread, const float *inputs, int count,
+    void (*backward)(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count,
                      pf_column *grad_inputs);
 
     // Turns the logits into log-probabilities. It must come before the next three.

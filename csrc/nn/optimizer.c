@@ -49,6 +49,7 @@ void pf_optimizer_init(pf_optimizer *optimizer, pf_slot *slots, int num_slots, p
     optimizer->gradient = pf_take(arena, optimizer->size, sizeof(float));
     optimizer->moment1 = pf_take(arena, optimizer->size, sizeof(float));
     optimizer->moment2 = pf_take(arena, optimizer->size, sizeof(float));
+    optimizer->spares_used = pf_take(arena, threads, sizeof(int));
     optimizer->scratch = pf_take(arena, threads, sizeof(pf_optimizer_scratch));
     for (int thread = 0; thread < threads; thread++) {
         pf_optimizer_scratch scratch = take_scratch(optimizer, thread, arena);

@@ -33,6 +33,7 @@ typedef struct {
     size_t size;                         // of the tensors, end to end
     float *gradient, *moment1, *moment2; // [size]; the gradient is the last step's, unclipped
     int64_t steps;
+    int *spares_used; // [threads]: the caller sets how many to add to each gradient, the last first
     pf_optimizer_scratch *scratch; // [threads]
 } pf_optimizer;
 

@@ -1,13 +1,19 @@
 // Tensors of weights, and the flat arrays that hold them.
 #pragma once
 
+#include <string.h>
+
 #include "nn/arena.h"
 
-// Each thread sums a gradient of its own, in the layout of the weights.
+enum { PF_MOST_SPARES = 32, PF_SPARE_FLOATS = 1 << 22 }; // for each thread
+
+// Each thread sums a gradient of its own, in the layout of the weights. It also has some spares.
+// One of those takes a single tile of its share, if another thread gets to that tile first.
 typedef struct {
     float *weights;    // [size]
-    float **gradients; // [threads][size]
+    float **gradients; // [1 + spares][threads][size]
     size_t size;
+    int spares;
 } pf_parameters;
 
 // A matrix in some parameters; a vector has one row. Its padding is zeros, which stay zero because
@@ -43,11 +49,23 @@ static inline pf_tensor pf_add_vector(pf_parameters *parameters, int length) {
 
 static inline void pf_parameters_init(pf_parameters *parameters, int threads, pf_arena *arena) {
     parameters->weights = pf_take(arena, parameters->size, sizeof(float));
-    parameters->gradients = pf_take(arena, threads, sizeof(float *));
-    for (int thread = 0; thread < threads; thread++) {
+    const size_t fitting = threads > 1 ? PF_SPARE_FLOATS / (parameters->size + 1) : 0;
+    parameters->spares = fitting < PF_MOST_SPARES ? (int)fitting : PF_MOST_SPARES;
+    const int count = (1 + parameters->spares) * threads;
+    parameters->gradients = pf_take(arena, count, sizeof(float *));
+    for (int index = 0; index < count; index++) {
         float *gradient = pf_take(arena, parameters->size, sizeof(float));
-        if (arena->memory) parameters->gradients[thread] = gradient;
+        if (arena->memory) parameters->gradients[index] = gradient;
     }
+}
+
+// The index among the gradients of a thread's spare. They count from 0.
+static inline int pf_spare(int thread, int spare, int threads) {
+    return (1 + spare) * threads + thread;
+}
+
+static inline void pf_clear_gradient(const pf_parameters *parameters, int gradient) {
+    memset(parameters->gradients[gradient], 0, parameters->size * sizeof(float));
 }
 
 // The columns that the kernels compute.
@@ -59,6 +77,6 @@ static inline float *pf_weights(const pf_tensor *tensor) {
     return tensor->parameters->weights + tensor->offset;
 }
 
-static inline float *pf_gradient(const pf_tensor *tensor, int thread) {
-    return tensor->parameters->gradients[thread] + tensor->offset;
+static inline float *pf_gradient(const pf_tensor *tensor, int gradient) {
+    return tensor->parameters->gradients[gradient] + tensor->offset;
 }

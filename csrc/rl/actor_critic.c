@@ -48,16 +48,22 @@ void pf_actor_critic_outputs(const pf_actor_critic *policy, const float *obs, in
 }
 
 void pf_actor_critic_begin_backward(const pf_actor_critic *policy, int thread) {
-    memset(pf_gradient(&policy->log_std, thread), 0, policy->log_std.size * sizeof(float));
+    pf_clear_gradient(&policy->parameters, thread);
     policy->kernels->begin_backward(policy->actor, thread);
     if (policy->critic != policy->actor) policy->kernels->begin_backward(policy->critic, thread);
 }
 
-void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, const float *inputs,
-                              int count) {
-    policy->kernels->backward(policy->actor, thread, inputs, count, NULL);
+void pf_actor_critic_clear_gradient(const pf_actor_critic *policy, int gradient) {
+    pf_clear_gradient(&policy->parameters, gradient);
+    pf_clear_gradient(&policy->actor->parameters, gradient);
+    if (policy->critic != policy->actor) pf_clear_gradient(&policy->critic->parameters, gradient);
+}
+
+void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, int gradient,
+                              const float *inputs, int count) {
+    policy->kernels->backward(policy->actor, thread, gradient, inputs, count, NULL);
     if (policy->critic != policy->actor)
-        policy->kernels->backward(policy->critic, thread, inputs, count, NULL);
+        policy->kernels->backward(policy->critic, thread, gradient, inputs, count, NULL);
 }
 
 static pf_decision act(pf_behaviour *self, const pf_tile *tile, const pf_noise *noise) {

@@ -46,5 +46,6 @@ void pf_actor_critic_outputs(const pf_actor_critic *policy, const float *obs, in
 
 // As an MLP's functions of these names, for both networks and log_std.
 void pf_actor_critic_begin_backward(const pf_actor_critic *policy, int thread);
-void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, const float *inputs,
-                              int count);
+void pf_actor_critic_clear_gradient(const pf_actor_critic *policy, int gradient);
+void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, int gradient,
+                              const float *inputs, int count);

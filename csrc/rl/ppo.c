@@ -1,5 +1,7 @@
 #include "rl/ppo.h"
 
+#include <string.h>
+
 void pf_ppo_init(pf_ppo *ppo, pf_rollout_buffer *buffer, pf_optimizer *optimizer, int isa,
                  pf_arena *arena) {
     const pf_spec *spec = &buffer->spec;
@@ -8,13 +10,18 @@ void pf_ppo_init(pf_ppo *ppo, pf_rollout_buffer *buffer, pf_optimizer *optimizer
         .optimizer = optimizer,
         .differentiate = PF_FOR_ISA(pf_ppo_differentiate, isa),
         .scratch = pf_take(arena, optimizer->threads, sizeof(pf_ppo_scratch)),
+        .spares = PF_MOST_SPARES,
     };
+    for (int index = 0; index < optimizer->num_slots; index++) {
+        const int spares = optimizer->slots[index].tensor.parameters->spares;
+        if (spares < ppo->spares) ppo->spares = spares;
+    }
     for (int thread = 0; thread < optimizer->threads; thread++) {
         pf_ppo_scratch scratch = {.obs = pf_take(arena, spec->features, sizeof(pf_column))};
         scratch.actions = pf_take(arena, pf_action_columns(spec), sizeof(pf_column));
         if (spec->has_action_masks)
             scratch.legal = pf_take(arena, spec->parts.logits, sizeof(pf_flag_column));
-        if (arena->memory) ppo->scratch[thread] = scratch;
+        if (arena->memory) memcpy(&ppo->scratch[thread], &scratch, sizeof scratch);
     }
 }
 
@@ -24,11 +31,72 @@ typedef struct {
     pf_minibatch minibatch;
 } Job;
 
+enum { TILE_GROUPS = PF_TILE / PF_GROUP };
+enum { MOST_HELPED = 4 }; // shares that a thread looks at after its own; each look misses the cache
+
+static void add_losses(pf_ppo_losses *total, pf_ppo_losses more) {
+    total->policy += more.policy;
+    total->value += more.value;
+    total->entropy += more.entropy;
+    total->kl += more.kl;
+    total->clipped += more.clipped;
+    total->samples += more.samples;
+}
+
+static pf_minibatch from_tile(pf_minibatch share, int64_t tile) {
+    return (pf_minibatch){share.groups + tile * TILE_GROUPS, share.count - tile * TILE_GROUPS};
+}
+
+// Takes the next tile from one end of a share of `tiles`. Returns how many had been taken from that
+// end, or -1 if it may not.
+static int64_t take_tile(const pf_ppo *ppo, int owner, int64_t tiles, int from_end) {
+    _Atomic uint64_t *taken = &ppo->scratch[owner].taken;
+    for (uint64_t seen = atomic_load_explicit(taken, memory_order_relaxed);;) {
+        const int64_t first = seen >> 32, last = (uint32_t)seen;
+        // A share that its thread has not begun is cheaper to run whole, as the pool will.
+        if (first + last == tiles || (from_end && (first == 0 || last == ppo->spares))) return -1;
+        if (atomic_compare_exchange_weak_explicit(taken, &seen, seen + (from_end ? 1 : 1ull << 32),
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return from_end ? last : first;
+    }
+}
+
 static void differentiate_share(void *context, int thread) {
     const Job *job = context;
     const pf_ppo *ppo = job->ppo;
-    ppo->differentiate(ppo, thread, job->settings,
-                       pf_minibatch_part(job->minibatch, thread, ppo->optimizer->threads));
+    const int threads = ppo->optimizer->threads;
+    pf_actor_critic_begin_backward(ppo->buffer->policy, thread);
+    for (int turn = 0; turn < threads && turn <= MOST_HELPED; turn++) {
+        const int owner = (thread + turn) % threads;
+        pf_ppo_scratch *scratch = &ppo->scratch[owner];
+        const pf_minibatch share = pf_minibatch_part(job->minibatch, owner, threads);
+        const int64_t tiles = (share.count + TILE_GROUPS - 1) / TILE_GROUPS;
+        for (int64_t place; (place = take_tile(ppo, owner, tiles, turn > 0)) >= 0;) {
+            if (turn == 0) {
+                add_losses(&scratch->losses, ppo->differentiate(ppo, thread, thread, job->settings,
+                                                                from_tile(share, place)));
+                continue;
+            }
+            const int spare = pf_spare(owner, (int)place, threads);
+            pf_actor_critic_clear_gradient(ppo->buffer->policy, spare);
+            scratch->spare_losses[place] = ppo->differentiate(ppo, thread, spare, job->settings,
+                                                              from_tile(share, tiles - 1 - place));
+        }
+    }
+}
+
+// After a minibatch: adds the losses of the tiles that others took, and tells the optimizer of
+// them.
+static void settle_shares(const pf_ppo *ppo) {
+    for (int thread = 0; thread < ppo->optimizer->threads; thread++) {
+        pf_ppo_scratch *scratch = &ppo->scratch[thread];
+        const int spares =
+            (int)(uint32_t)atomic_load_explicit(&scratch->taken, memory_order_relaxed);
+        atomic_store_explicit(&scratch->taken, 0, memory_order_relaxed);
+        ppo->optimizer->spares_used[thread] = spares;
+        for (int spare = spares - 1; spare >= 0; spare--)
+            add_losses(&scratch->losses, scratch->spare_losses[spare]);
+    }
 }
 
 static double samples_seen(const pf_ppo *ppo) {
@@ -45,6 +113,7 @@ int pf_ppo_train_epoch(pf_ppo *ppo, const pf_ppo_settings *settings, int epoch) 
         Job job = {ppo, settings, pf_rollout_buffer_minibatch(ppo->buffer, index, minibatches)};
         const double before = samples_seen(ppo);
         pf_pool_run(ppo->optimizer->pool, differentiate_share, &job);
+        settle_shares(ppo);
         const double samples = samples_seen(ppo) - before;
         if (samples == 0) continue;
         if (!pf_optimizer_step(ppo->optimizer, &settings->optimizer, (float)(1 / samples)))
@@ -57,12 +126,7 @@ pf_ppo_losses pf_ppo_take_losses(pf_ppo *ppo) {
     pf_ppo_losses total = {0};
     for (int thread = 0; thread < ppo->optimizer->threads; thread++) {
         pf_ppo_losses *own = &ppo->scratch[thread].losses;
-        total.policy += own->policy;
-        total.value += own->value;
-        total.entropy += own->entropy;
-        total.kl += own->kl;
-        total.clipped += own->clipped;
-        total.samples += own->samples;
+        add_losses(&total, *own);
         *own = (pf_ppo_losses){0};
     }
     return total;

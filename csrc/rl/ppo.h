@@ -1,6 +1,9 @@
-// PPO's update. Each thread takes a fixed share of a minibatch, and runs forward, loss and backward
-// on one tile of it at a time.
+// PPO's update. Each thread has a fixed share of a minibatch, and runs forward, loss and backward
+// on one tile of it at a time. Then it takes tiles from the ends of the others' shares. Their sums
+// are kept apart and added in the order of the tiles, so no result depends on who took which.
 #pragma once
+
+#include <stdatomic.h>
 
 #include "rl/rollout_buffer.h"
 
@@ -15,8 +18,10 @@ typedef struct {
     double policy, value, entropy, kl, clipped, samples;
 } pf_ppo_losses;
 
-// One thread's tile of samples, and its losses.
+// One thread's share of the minibatch, its losses, and its tile of samples.
 typedef struct {
+    _Alignas(PF_ALIGNMENT) _Atomic uint64_t taken; // tiles: from the start << 32, plus from the end
+    _Alignas(PF_ALIGNMENT) pf_ppo_losses spare_losses[PF_MOST_SPARES];
     _Alignas(PF_ALIGNMENT) pf_ppo_losses losses;
     float *obs; // [PF_TILE][features]
     pf_column *actions;
@@ -25,9 +30,10 @@ typedef struct {
 
 typedef struct pf_ppo pf_ppo;
 
-// Sets a thread's gradients to the loss's, summed over some samples. It is in ppo_kernel.c.
-typedef void pf_ppo_differentiate(const pf_ppo *ppo, int thread, const pf_ppo_settings *settings,
-                                  pf_minibatch share);
+// Adds the loss's gradient over the first tile of `rest` to one of the policy's gradients, and
+// returns that tile's losses. It is in ppo_kernel.c.
+typedef pf_ppo_losses pf_ppo_differentiate(const pf_ppo *ppo, int thread, int gradient,
+                                           const pf_ppo_settings *settings, pf_minibatch rest);
 pf_ppo_differentiate PF_EVERY_ISA(pf_ppo_differentiate);
 
 struct pf_ppo {
@@ -35,6 +41,7 @@ struct pf_ppo {
     pf_optimizer *optimizer;
     pf_ppo_differentiate *differentiate;
     pf_ppo_scratch *scratch; // [threads]
+    int spares;              // that each of the optimizer's tensors has
 };
 
 // Trains the buffer's policy, on the optimizer's threads. The optimizer has that policy's tensors.

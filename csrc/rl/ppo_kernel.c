@@ -15,8 +15,10 @@ typedef struct {
 
 // Replaces the prediction by the gradient of the loss, summed over the samples that count:
 //   max(-A r, -A clip(r)) + vf_coef (value - target)^2 / 2 - ent_coef entropy
-static void differentiate_loss(const pf_ppo *ppo, int thread, const pf_ppo_settings *settings,
-                               const pf_prediction *prediction, const Recorded *restrict old) {
+static pf_ppo_losses differentiate_loss(const pf_ppo *ppo, int thread, int gradient,
+                                        const pf_ppo_settings *settings,
+                                        const pf_prediction *prediction,
+                                        const Recorded *restrict old) {
     const pf_actor_critic *policy = ppo->buffer->policy;
     pf_ppo_scratch *scratch = &ppo->scratch[thread];
     const float clip = settings->clip_coef;
@@ -50,16 +52,17 @@ static void differentiate_loss(const pf_ppo *ppo, int thread, const pf_ppo_setti
     }
     policy->kernels->distribution_backward(&prediction->distribution, scratch->actions,
                                            grad_log_prob, grad_neg_entropy, entropy,
-                                           pf_gradient(&policy->log_std, thread));
+                                           pf_gradient(&policy->log_std, gradient));
     EACH_SAMPLE entropy[i] = counts[i] != 0.0f ? entropy[i] : 0.0f;
 
-    pf_ppo_losses *losses = &scratch->losses;
-    losses->policy += total(policy_loss, PF_TILE);
-    losses->value += total(value_loss, PF_TILE);
-    losses->entropy += total(entropy, PF_TILE);
-    losses->kl += total(kl, PF_TILE);
-    losses->clipped += total(clipped, PF_TILE);
-    losses->samples += total(counts, PF_TILE);
+    return (pf_ppo_losses){
+        .policy = total(policy_loss, PF_TILE),
+        .value = total(value_loss, PF_TILE),
+        .entropy = total(entropy, PF_TILE),
+        .kl = total(kl, PF_TILE),
+        .clipped = total(clipped, PF_TILE),
+        .samples = total(counts, PF_TILE),
+    };
 }
 
 // Copies a group of samples to the tile, from position `at` on.
@@ -92,23 +95,26 @@ ENV_FN void prefetch(const pf_rollout_buffer *buffer, size_t first) {
     __builtin_prefetch(samples->actions + first);
 }
 
-void PF_THIS_ISA(pf_ppo_differentiate)(const pf_ppo *ppo, int thread,
-                                       const pf_ppo_settings *settings, pf_minibatch share) {
+pf_ppo_losses PF_THIS_ISA(pf_ppo_differentiate)(const pf_ppo *ppo, int thread, int gradient,
+                                                const pf_ppo_settings *settings,
+                                                pf_minibatch rest) {
     const pf_actor_critic *policy = ppo->buffer->policy;
     const pf_ppo_scratch *scratch = &ppo->scratch[thread];
-    pf_actor_critic_begin_backward(policy, thread);
-    Recorded old = {0};
-    for (int64_t group = 0; group < share.count;) {
-        int filled = 0;
-        for (; filled < PF_TILE && group < share.count; filled += PF_GROUP, group++) {
-            gather(ppo->buffer, scratch, &old, share.groups[group], filled);
-            const int64_t ahead = group + PF_TILE / PF_GROUP;
-            if (ahead < share.count) prefetch(ppo->buffer, share.groups[ahead]);
-        }
-        for (int i = filled; i < PF_TILE; i++) old.next[i] = PF_NEXT_DROPPED;
-        const pf_prediction prediction =
-            pf_actor_critic_forward(policy, thread, scratch->obs, scratch->legal, filled);
-        differentiate_loss(ppo, thread, settings, &prediction, &old);
-        pf_actor_critic_backward(policy, thread, scratch->obs, filled);
+    Recorded old;
+    int filled = 0;
+    for (int64_t group = 0; filled < PF_TILE && group < rest.count; filled += PF_GROUP, group++) {
+        gather(ppo->buffer, scratch, &old, rest.groups[group], filled);
+        const int64_t ahead = group + PF_TILE / PF_GROUP;
+        if (ahead < rest.count) prefetch(ppo->buffer, rest.groups[ahead]);
     }
+    for (int i = filled; i < PF_TILE; i++) {
+        old.next[i] = PF_NEXT_DROPPED;
+        old.log_prob[i] = old.advantage[i] = old.target[i] = 0.0f;
+    }
+    const pf_prediction prediction =
+        pf_actor_critic_forward(policy, thread, scratch->obs, scratch->legal, filled);
+    const pf_ppo_losses losses =
+        differentiate_loss(ppo, thread, gradient, settings, &prediction, &old);
+    pf_actor_critic_backward(policy, thread, gradient, scratch->obs, filled);
+    return losses;
 }

@@ -10,7 +10,7 @@
 typedef enum {
     ADD_BIAS,      // c = a b + the row after b's last
     ADD_BIAS_RELU, // and then max(c, 0)
-    ACCUMULATE,    // c += a b
+    ACCUMULATE,    // c += a b, with the product summed first: it is the same whatever c holds
     REPLACE,       // c = a b
     THROUGH_RELU,  // c held a ReLU's output; now it holds a b times the ReLU's derivative
     THROUGH_TANH,  // likewise
@@ -27,11 +27,12 @@ typedef struct {
 } Product;
 
 // What a sum for `c` starts from, and what becomes of it.
-ENV_FN vec begun(Ending ending, const float *c, const float *bias) {
-    return ending == ACCUMULATE ? AT(c) : ending <= ADD_BIAS_RELU ? AT(bias) : (vec){0};
+ENV_FN vec begun(Ending ending, const float *bias) {
+    return ending <= ADD_BIAS_RELU ? AT(bias) : (vec){0};
 }
 
 ENV_FN void finish(Ending ending, vec sum, float *c) {
+    if (ending == ACCUMULATE) sum += AT(c);
     if (ending == ADD_BIAS_RELU) sum = (vec)((ivec)sum & (sum > 0.0f));
     if (ending == THROUGH_RELU) sum = (vec)((ivec)sum & (AT(c) > 0.0f));
     if (ending == THROUGH_TANH) sum *= 1.0f - AT(c) * AT(c);
@@ -46,8 +47,7 @@ ENV_FN void multiply_block(const Product p, Ending ending, size_t row, size_t co
     float *c = p.c + row * p.pitch + column;
     UNROLLED for (int i = 0; i < height; i++) {
         UNROLLED for (int j = 0; j < vectors; j++) {
-            sums[i][j] =
-                begun(ending, c + i * p.pitch + j * LANES, b + p.depth * p.pitch + j * LANES);
+            sums[i][j] = begun(ending, b + p.depth * p.pitch + j * LANES);
         }
     }
     if (p.depth == 0) __builtin_unreachable();
@@ -125,11 +125,11 @@ static inline void dot_rows(const float *x, int rows, size_t width, size_t pitch
 // sums[pitch] += every row of x[rows][pitch], for a multiple of 4 rows.
 static inline void add_rows(const float *x, int rows, size_t pitch, float *sums) {
     for (size_t column = 0; column < pitch; column += LANES) {
-        vec partial[4] = {AT(sums + column)};
+        vec partial[4] = {{0}};
         for (int row = 0; row < rows; row += 4) {
             UNROLLED for (int i = 0; i < 4; i++) partial[i] += AT(x + (row + i) * pitch + column);
         }
-        AT(sums + column) = (partial[0] + partial[1]) + (partial[2] + partial[3]);
+        AT(sums + column) += (partial[0] + partial[1]) + (partial[2] + partial[3]);
     }
 }
 

@@ -1,8 +1,6 @@
 // The arithmetic of nn/mlp.h.
 #pragma once
 
-#include <string.h>
-
 #include "nn/kernels/functions.h"
 #include "nn/kernels/sparse.h"
 #include "nn/mlp.h"
@@ -36,7 +34,7 @@ static pf_column *forward(const pf_mlp *mlp, int thread, const float *inputs, in
 }
 
 static void begin_backward(const pf_mlp *mlp, int thread) {
-    memset(mlp->parameters.gradients[thread], 0, mlp->parameters.size * sizeof(float));
+    pf_clear_gradient(&mlp->parameters, thread);
     for (int layer = 1; layer < mlp->hidden_layers; layer++) {
         const pf_tensor *weight = &mlp->layers[layer].weight;
         transpose(pf_weights(weight), weight->padded_rows, pf_width(weight), weight->pitch,
@@ -45,7 +43,7 @@ static void begin_backward(const pf_mlp *mlp, int thread) {
 }
 
 // Each layer's activations are overwritten by their own gradient once nothing else needs them.
-static void backward(const pf_mlp *mlp, int thread, const float *inputs, int count,
+static void backward(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count,
                      pf_column *grad_inputs) {
     const pf_mlp_scratch *scratch = &mlp->scratch[thread];
     const Ending through = mlp->activation == PF_TANH ? THROUGH_TANH : THROUGH_RELU;
@@ -55,9 +53,9 @@ static void backward(const pf_mlp *mlp, int thread, const float *inputs, int cou
     const pf_tensor *weight = &mlp->layers[layer + 1].weight;
     const size_t outputs = mlp->outputs;
     const float *grad_outputs = scratch->outputs[0];
-    float *grad_bias = pf_gradient(&mlp->layers[layer + 1].bias, thread);
+    float *grad_bias = pf_gradient(&mlp->layers[layer + 1].bias, gradient);
     for (size_t k = 0; k < outputs; k++) grad_bias[k] += total(grad_outputs + k * PF_TILE, count);
-    multiply((Product){grad_outputs, PF_TILE, 1, hidden[layer], pf_gradient(weight, thread),
+    multiply((Product){grad_outputs, PF_TILE, 1, hidden[layer], pf_gradient(weight, gradient),
                        outputs, count, pf_width(weight), weight->pitch},
              ACCUMULATE);
     multiply((Product){grad_outputs, 1, PF_TILE, pf_weights(weight), hidden[layer], count, outputs,
@@ -69,10 +67,10 @@ static void backward(const pf_mlp *mlp, int thread, const float *inputs, int cou
         const size_t width = pf_width(weight), pitch = weight->pitch;
         const size_t x_width = weight->padded_rows, x_pitch = input_pitch(mlp, layer);
         const float *x = layer == 0 ? inputs : hidden[layer - 1];
-        multiply_any((Product){x, 1, x_pitch, hidden[layer], pf_gradient(weight, thread), x_width,
+        multiply_any((Product){x, 1, x_pitch, hidden[layer], pf_gradient(weight, gradient), x_width,
                                count, width, pitch},
                      ACCUMULATE);
-        add_rows(hidden[layer], count, pitch, pf_gradient(&mlp->layers[layer].bias, thread));
+        add_rows(hidden[layer], count, pitch, pf_gradient(&mlp->layers[layer].bias, gradient));
         if (layer > 0)
             multiply_any((Product){hidden[layer], pitch, 1, scratch->transposed[layer],
                                    hidden[layer - 1], count, width, x_width, x_pitch},

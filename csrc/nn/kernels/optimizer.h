@@ -20,6 +20,7 @@ ENV_FN pf_span within(const pf_slot *slot, pf_span span) {
 
 static double sum_gradients(const pf_optimizer *optimizer, pf_span span, float scale) {
     const int threads = optimizer->threads;
+    const int *spares = optimizer->spares_used;
     vec squares = {0};
     for (int index = 0; index < optimizer->num_slots; index++) {
         const pf_slot *slot = &optimizer->slots[index];
@@ -29,8 +30,12 @@ static double sum_gradients(const pf_optimizer *optimizer, pf_span span, float s
         const size_t offset = slot->tensor.offset;
         for (size_t i = own.first; i < own.last; i += LANES) {
             vec sum = {0};
-            for (int thread = 0; thread < threads; thread++)
-                sum += AT(gradients[thread] + offset + i);
+            for (int thread = 0; thread < threads; thread++) {
+                vec part = AT(gradients[thread] + offset + i);
+                for (int spare = spares[thread] - 1; spare >= 0; spare--)
+                    part += AT(gradients[pf_spare(thread, spare, threads)] + offset + i);
+                sum += part;
+            }
             AT(summed + i) = sum *= scale;
             squares += sum * sum;
         }

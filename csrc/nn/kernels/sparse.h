@@ -77,7 +77,7 @@ ENV_FN void add_terms(const Product p, Ending ending, size_t row, size_t rows, s
             UNROLLED for (int j = 0; j < vectors; j++) sums[j] = partial[j];
         } else {
             UNROLLED for (int j = 0; j < vectors; j++) {
-                sums[j] = begun(ending, c + j * LANES, bias + j * LANES);
+                sums[j] = begun(ending, bias + j * LANES);
             }
         }
         for (uint64_t mask = masks[i]; mask; mask &= mask - 1) {
