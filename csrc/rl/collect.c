@@ -30,7 +30,7 @@ void pf_collector_begin(pf_collector *collector, pf_behaviour *behaviour, pf_buf
     for (int index = 0; index < collector->spec.regions; index++) {
         pf_collector_region *region = &collector->regions[index];
         region->stats = (pf_rollout_stats){0};
-        region->step = region->is_paused = 0;
+        region->step = region->rows_asked = region->is_paused = 0;
     }
 }
 
@@ -123,8 +123,14 @@ void pf_collector_act(pf_collector *collector, int index, pf_rows rows, void *ac
     pf_buffer *buffer = collector->buffer;
     if (actions) memset(actions, 0, rows.count * pf_action_columns(&collector->spec) * 4); // masked
 
-    // It depends on the step and the row alone, and so not on who else plays in this region.
-    pf_noise noise = {.key = collector->noise_key + 0xd1342543de82ef95ull * region->step};
+    // Masked rows count too, and so do the others' rows. A row's noise thus depends on the step
+    // and the row alone, and not on how a run's envs are shared out.
+    const pf_spec *spec = &collector->spec;
+    const pf_rows own = pf_region_rows(spec, index);
+    const int64_t counted = spec->first_row + own.first + region->rows_asked +
+                            region->step * (spec->all_rows - own.count);
+    region->rows_asked += rows.count;
+    pf_noise noise = {.key = collector->noise_key};
     pf_tile tile;
     start_tile(&tile, index);
     for (int64_t at = 0, positions[PF_TILE]; at < rows.count;) {
@@ -133,8 +139,7 @@ void pf_collector_act(pf_collector *collector, int index, pf_rows rows, void *ac
         if (!buffer->has_room(buffer, index, tile.count))
             return fail(region, PF_FULL, tile.rows[0]);
 
-        for (int i = 0; i < tile.count; i++)
-            noise.counters[i] = (uint32_t)(collector->spec.first_row + tile.rows[i]);
+        for (int i = 0; i < tile.count; i++) noise.counters[i] = (uint32_t)(counted + positions[i]);
         load_observations(collector, &tile, collector->batch.observations);
         load_action_masks(collector, &tile);
         const pf_decision decision = behaviour->act(behaviour, &tile, &noise);

@@ -70,7 +70,7 @@ typedef struct {
     _Alignas(PF_ALIGNMENT) pf_rollout_stats stats;
     pf_error error; // the first; it is never cleared
     int64_t error_row;
-    int64_t step; // results recorded in this rollout; a row's action noise follows from it
+    int64_t step, rows_asked; // in this rollout: calls of `record`, and rows given to `act`
     int is_paused;
     int64_t step_began; // ns
     float *obs;

@@ -14,7 +14,7 @@ typedef struct {
     const float *low, *high;      // clipped to these
     int64_t num_envs;
     int agents;
-    int64_t first_row; // of these envs among a run's, if other collectors play the rest
+    int64_t first_row, all_rows; // of a run, of which other collectors may play the rest
     // The envs are shared out among regions in whole blocks. Region i is played by thread i.
     int regions, block_envs;
 } pf_spec;

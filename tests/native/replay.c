@@ -39,18 +39,11 @@ typedef struct {
     pf_column actions[MOST_REGIONS], extras[MOST_REGIONS];
 } Fixed;
 
-// 1000 times the step that a key is for, plus the key of its rollout.
-static uint64_t noise_step(uint64_t key) {
-    uint64_t step = 0;
-    for (; key > 10000 * ROLLOUTS; step++) key -= 0xd1342543de82ef95ull;
-    return key + 1000 * step;
-}
-
 static pf_decision act(pf_behaviour *self, const pf_tile *tile, const pf_noise *noise) {
     Fixed *fixed = (Fixed *)self;
     for (int i = 0; i < tile->count; i++) {
         fixed->actions[tile->region][i] = (int)(tile->obs[2 * i] + tile->obs[2 * i + 1]) % 4;
-        fixed->extras[tile->region][i] = (float)(noise->counters[i] + noise_step(noise->key));
+        fixed->extras[tile->region][i] = (float)(noise->key + noise->counters[i]);
     }
     return (pf_decision){&fixed->actions[tile->region], &fixed->extras[tile->region]};
 }
@@ -135,6 +128,7 @@ int main(int argc, char **argv) {
         .parts = {.discrete = 1, .choices = choices, .logits = 4},
         .num_envs = ENVS,
         .agents = 1,
+        .all_rows = ENVS,
         .regions = atoi(argv[1]),
         .block_envs = 1,
     };

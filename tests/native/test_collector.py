@@ -18,7 +18,7 @@ def acts(env, time):
 def transition(env, start):
     """[env, time, action, its noise, reward, next observation's time, ending]."""
     action, reward = (env + start) % 4, 0
-    opened = [env, start, action, 10_000 * (start // STEPS + 1) + 1000 * (start % STEPS) + env]
+    opened = [env, start, action, 10_000 * (start // STEPS + 1) + ENVS * (start % STEPS) + env]
     for time in range(start + 1, STEPS * ROLLOUTS + 1):
         reward += time + 100 * action * (time == start + 1)  # a masked row is sent action 0
         if (env + time) % 7 == 0:

@@ -66,6 +66,7 @@ int main(int argc, char **argv) {
         .low = low,
         .high = high,
         .num_envs = envs.num_envs,
+        .all_rows = envs.num_envs * shape->agents,
         .agents = shape->agents,
         .regions = THREADS,
         .block_envs = shape->block_envs,

@@ -16,10 +16,13 @@ from small_runs import log, opened
 import puffer
 from puffer.config.files import apply_file, as_toml
 from puffer.config.settings import Config
+from puffer.core.vec_env import engine_of
 from puffer.policy.policy import model_of
 from puffer.policy.spaces import PolicySpaces
 from puffer.reporting import plot
 from puffer.runs import checkpoint
+from puffer.training.resuming import Resume
+from puffer.training.session import build_trainer
 
 FOLDER = Path(__file__).with_name("format_1")
 RECORDED = ["torch_lstm", "torch_muon", "frame_stack", "self_play"]
@@ -77,7 +80,19 @@ def test_every_setting_in_a_config_still_applies(name):
         assert entries.items() <= again[section].items()
 
 
-@pytest.mark.parametrize("name", RECORDED)
+def test_self_play_resumes_with_all_of_its_state():
+    """Its noise is drawn by row, which format 1's writer did not do, so it goes on differently."""
+    resume = Resume.of(FOLDER / "self_play")
+    saved, config = resume.saved, resume.config(resume.saved.env)
+    with puffer.make(saved.env, config.vec.num_envs, env_kwargs=config.env) as envs:
+        trainer = build_trainer(engine_of(envs), config, resume=resume)[0]
+        assert trainer.pool.models and trainer.engine.snapshot() == saved.snapshot
+        np.testing.assert_equal(trainer.state(), saved.state)
+        np.testing.assert_equal(trainer.algorithm.model().weights, saved.model.weights)
+        assert trainer.iterate(0.5).stats.steps > 0
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDED if name != "self_play"])
 def test_a_run_resumes_to_the_weights_that_it_did(name, tmp_path, capsys):
     run = puffer.train(resume=shutil.copytree(FOLDER / name, tmp_path / "run"))
     assert ("episodes restart" in capsys.readouterr().err) == (name == "torch_muon")  # not Ocean

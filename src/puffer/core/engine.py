@@ -58,7 +58,6 @@ class Engine:
     seed_bits = 31  # many Python envs hand their seed on as a C int
     is_compiled = False
     structure: Any = None  # a Python env's own spaces, as emulation's `Structure`
-    first_env = 0  # the index of env 0 among a run's, if other engines have the rest
     block_envs: int | None = None  # if a learner's threads may share the envs: in such blocks
 
     def __init__(self, recipe: EnvRecipe, batch: Batch, batch_size: int | None = None) -> None:
@@ -67,6 +66,8 @@ class Engine:
         self.batch = self.optional_masks.follow(batch) if self.optional_masks else batch
         self.name, self.num_envs = recipe.source.name, len(batch.envs)
         self.batch_size = batch_size or self.num_envs  # the envs in each `recv`
+        # If other engines have the rest of a run's envs: the index of our env 0, and their count.
+        self.first_env, self.all_envs = 0, self.num_envs
         self.started = False
         self.closed = False
         self._why_closed = "are closed"

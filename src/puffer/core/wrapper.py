@@ -25,7 +25,7 @@ class Wrapper(Engine):
         self.inner = inner
         super().__init__(inner.recipe, batch or inner.batch, inner.batch_size)
         self.started, self.seed_bits = inner.started, inner.seed_bits
-        self.first_env = inner.first_env
+        self.first_env, self.all_envs = inner.first_env, inner.all_envs
         if self.batch.spec == inner.batch.spec:
             self.structure = inner.structure
         # The rows whose reset `recv` has yet to return, or None once there are none.

@@ -52,6 +52,7 @@ class RolloutSpec:
         agents: int,
         block_envs: int | None,
         first_env: int = 0,
+        all_envs: int | None = None,
     ) -> None: ...
     def region_rows(self, num_envs: int, threads: int) -> list[int]: ...
     @property

@@ -7,7 +7,7 @@ cdef class RolloutSpec:
     """The shape of the envs. `scaling` is the continuous actions' (center, radius, low, high).
 
     `block_envs` is None for envs that Python steps, which make one region. `first_env` is
-    the index of the first among all of a run's.
+    the index of the first among the `all_envs` of a run.
     """
 
     cdef pf_spec c
@@ -18,6 +18,7 @@ cdef class RolloutSpec:
     def __cinit__(
         self, Runtime runtime not None, *, int features, str obs_dtype, choices, scaling,
         bint has_action_masks, int64_t num_envs, int agents, block_envs, int64_t first_env=0,
+        all_envs=None,
     ):
         cdef pf_spec *c = &self.c
         choices = np.array(choices, np.int32)
@@ -31,7 +32,7 @@ cdef class RolloutSpec:
         c.low, c.high = <float *>address(low), <float *>address(high)
         c.num_envs, c.agents, c.block_envs = num_envs, agents, block_envs or num_envs
         c.regions = min(runtime.threads, -(-num_envs // c.block_envs))
-        c.first_row = first_env * agents
+        c.first_row, c.all_rows = first_env * agents, (all_envs or num_envs) * agents
 
     def region_rows(self, int64_t num_envs, int threads):
         """How many rows each region would have, in a spec for that many envs and threads."""
@@ -103,6 +104,7 @@ cdef class Collector(Placed):
         """Just after `begin`: go on with a rollout of which each region has had so many steps."""
         for index, count in zip(range(self.spec.c.regions), steps, strict=True):
             self.c.regions[index].step = count
+            self.c.regions[index].rows_asked = count * pf_region_rows(&self.spec.c, index).count
 
     def play(self, int steps, uintptr_t step, uintptr_t envs):
         """Play a rollout in C, given the addresses of a pf_step_envs and of its first argument.

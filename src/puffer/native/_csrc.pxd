@@ -92,7 +92,7 @@ cdef extern from "rl/collect.h" nogil:
         const float *radius
         const float *low
         const float *high
-        int64_t num_envs, first_row
+        int64_t num_envs, first_row, all_rows
 
     int pf_action_columns(const pf_spec *)
     int pf_mask_columns(const pf_spec *)
@@ -119,7 +119,7 @@ cdef extern from "rl/collect.h" nogil:
     ctypedef struct pf_collector_region:
         pf_rollout_stats stats
         pf_error error
-        int64_t error_row, step
+        int64_t error_row, step, rows_asked
 
     ctypedef struct pf_collector:
         pf_collector_region *regions

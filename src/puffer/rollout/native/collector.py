@@ -41,6 +41,7 @@ class NativeCollector(Collector):
             agents=engine.batch.spec.agents,
             block_envs=engine.block_envs,
             first_env=engine.first_env,
+            all_envs=engine.all_envs,
         )
 
     def waiting_features(self) -> np.ndarray:

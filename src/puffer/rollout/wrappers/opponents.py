@@ -22,8 +22,7 @@ class Opponents(PortableWrapper):
     """The first envs of a two-player game are played against random play, and the next against
     past policies. In the rest, the learner has both sides.
 
-    An opponent's row is masked, and shows no reward or flag. If `inner` has only some of a
-    run's envs, `all_envs` says how many that has.
+    An opponent's row is masked, and shows no reward or flag.
     """
 
     def __init__(
@@ -31,7 +30,6 @@ class Opponents(PortableWrapper):
         inner: Engine,
         random_share: float,
         past_share: float,
-        all_envs: int | None = None,
         past: Sequence[Actor] = (),
     ) -> None:
         batch = inner.batch
@@ -42,8 +40,8 @@ class Opponents(PortableWrapper):
         self.actors: list[Actor] = [RandomActor(), *past]
         self.owners = np.full(batch.num_rows, NOBODY)
         self.games = np.zeros(self.num_envs, np.int64)  # begun in each env
-        all_envs, first = all_envs or self.num_envs, self.first_env
-        self._settings = random_share, past_share, all_envs
+        all_envs, first = self.all_envs, self.first_env
+        self._settings = random_share, past_share
         self._random_envs = math.ceil(random_share * all_envs)  # these two count from the run's 0
         self._opposed_envs = self._random_envs + math.ceil(past_share * all_envs)
         opposed = range(2 * self._opposed_envs)

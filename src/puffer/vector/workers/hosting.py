@@ -47,7 +47,7 @@ class _PythonEnvs(HostedEngine):
         self, name: str, group: EnvGroup, batch: Batch, should_stop: Callable[[], bool]
     ) -> None:
         super().__init__(name, batch, should_stop)
-        self.first_env, self._group, self._writer = group.indices.start, group, ActionWriter(batch)
+        self._group, self._writer = group, ActionWriter(batch)
         self._infos = 0  # in the last rollout
 
     @property
@@ -81,7 +81,6 @@ class _NativeEnvs(HostedEngine):
         self._engine = engine = group.engine
         super().__init__(name, engine.batch, should_stop)
         self.batch, self.block_envs = engine.batch, engine.block_envs
-        self.first_env = group.indices.start
 
     @property
     def native(self) -> NativeEnv | None:
@@ -116,12 +115,13 @@ class RolloutHost:
     def prepare(self, request: wire.Play) -> None:
         if request.player is None:
             return
-        name, has_masks, make_player = pickle.loads(request.player)
+        name, all_envs, has_masks, make_player = pickle.loads(request.player)
         group = self._group
         if isinstance(group, EngineGroup):
             self._engine = _NativeEnvs(name, group, self._should_stop)
         else:
             self._engine = _PythonEnvs(name, group, self._batch, self._should_stop)
+        self._engine.first_env, self._engine.all_envs = group.indices.start, all_envs
         if has_masks and self._engine.optional_masks:
             self._engine.optional_masks.use()
         self._engine.offer()

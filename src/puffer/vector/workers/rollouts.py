@@ -31,7 +31,8 @@ class RolloutDispatcher:
         pool, shared = self._pool, pickle.dumps(order.shared)
         if order.player is not self._player:
             self._player, self._has_player = order.player, {}
-            self._packed_player = pickle.dumps((self._name, has_masks, order.player))
+            all_envs = len(pool.batch.envs)
+            self._packed_player = pickle.dumps((self._name, all_envs, has_masks, order.player))
         self._attempts = {worker: [] for worker in pool.workers}
         try:
             for worker in pool.begin_rollouts():
