@@ -12,6 +12,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+IS_LINUX = sys.platform == "linux"
 FAILURES = {
     "raise": lambda: 1 / 0,
     "abort": lambda: os.kill(os.getpid(), signal.SIGKILL),
@@ -86,3 +87,48 @@ def interrupt_a_step(envs):
     envs.set_attr("delay", 0)
     envs.reset()
     assert envs.step([0, 0, 0])[0][:, :2].tolist() == [[0, 1], [1, 1], [2, 1]]
+
+
+class Mortal(gymnasium.Env):
+    """Observes (its step, a draw that names the episode), and pays that step. An episode has 50.
+
+    It fails in its step number `fails_at`, counted over episodes, unless `tomb` names a file that
+    exists; it makes that file first. Each step takes `delay` seconds.
+    """
+
+    observation_space = Box(0, 2**24, (2,))
+    action_space = Discrete(2)
+
+    def __init__(self, fails_at=None, how="abort", tomb=None, delay=0):
+        self.fails_at, self.how, self.tomb, self.delay = fails_at, how, tomb, delay
+        self.steps, self.network = 0, os.readlink("/proc/self/ns/net") if IS_LINUX else None
+
+    def observe(self):
+        return np.array([self.age, self.born], np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        self.age, self.born = 0, int.from_bytes(os.urandom(3), "little")
+        return self.observe(), {}
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == self.fails_at and not (self.tomb and self.tomb.exists()):
+            if self.tomb:
+                self.tomb.touch()
+            FAILURES[self.how]()
+        if self.delay:
+            time.sleep(self.delay)
+        self.age += 1
+        return self.observe(), float(self.age), self.age == 50, False, {}
+
+
+def check_mortal_samples(buffer):
+    """Each sample that counts must be a step that a `Mortal` really took. Returns how many do."""
+    samples, used = buffer.samples(), buffer.in_use()
+    used = used[samples["next"][used] >= -2]  # PF_NEXT_ENDED
+    obs, following = samples["obs"][used], samples["next"][used]
+    np.testing.assert_array_equal(samples["reward"][used], obs[:, 0] + 1)
+    goes_on = following >= 0
+    np.testing.assert_array_equal(samples["obs"][following[goes_on]], obs[goes_on] + [1, 0])
+    assert (obs[following == -2, 0] == 49).all()
+    return len(used)

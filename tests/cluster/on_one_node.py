@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import runpy
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,13 +19,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import ray_sandbox
-from fragile_envs import Fragile, all_end, fragile, interrupt_a_step, stat
-from learners import weights_of
+from fragile_envs import (
+    Fragile,
+    Mortal,
+    all_end,
+    check_mortal_samples,
+    fragile,
+    interrupt_a_step,
+    stat,
+)
+from learners import algorithm_for, weights_of
 
 import puffer
 from puffer.cli import main
 from puffer.config.settings import Config
 from puffer.core.vec_env import engine_of
+from puffer.ocean import catalog
 from puffer.sweep import pools
 from puffer.sweep.trial import Job, Outcome
 from puffer.vector.ray import cluster, transport
@@ -63,6 +73,11 @@ def history(envs):
                 infos = engine_of(envs).step(actions, some if step % 7 == 6 else None)
             seen += [repr(infos), results(envs)]
     return seen
+
+
+def trained(envs, **settings):
+    settings |= {"horizon": 16, "total_timesteps": 48 * envs.num_envs, "threads": 2}
+    return weights_of(puffer.train(envs, **settings, eval_episodes=0, out=False).policy)
 
 
 class TestUnconnected:
@@ -256,12 +271,49 @@ class TestConnected:
         on_ray = ["ray", "--vec.address", address, "--vec.num-workers", "1"]
         command = [sys.executable, "-m", "puffer", *flags, *on_ray, "--out", tmp_path / "ray"]
         run = json.loads(subprocess.check_output(command))
+        assert run["rollouts"] == "local"
         assert main([*flags, "serial", "--out", str(tmp_path / "serial")]) == 0
         ours, expected = (
             weights_of(puffer.load(run["run"])),
             weights_of(puffer.load(tmp_path / "serial")),
         )
         assert all(np.array_equal(ours[name], expected[name]) for name in expected)
+
+    def test_a_header_runs_and_trains_as_it_does_here(self, tmp_path):
+        (tmp_path / "rules").mkdir()
+        shutil.copy(catalog.header("pendulum"), tmp_path / "rules" / "swing.h")
+        (header := tmp_path / "mine.h").write_text('#include "rules/swing.h"\n')
+        arguments = {"num_envs": 200, "env_kwargs": {"max_steps": 9}}
+        with make(header, **arguments, threads=2) as envs, puffer.make(header, **arguments) as here:
+            for each in (envs, here):
+                each.set_attr("max_steps", 7)
+            assert envs.get_attr("max_steps", 199) == [7]
+            with pytest.raises(ValueError, match="share their parameters"):
+                envs.set_attr("max_steps", 5, indices=0)
+            expected = trained(here)
+            np.testing.assert_equal(trained(envs, rollouts="local"), expected)
+            np.testing.assert_equal(trained(envs, rollouts="central"), expected)
+            assert np.array_equal(envs.render(150), here.render(150))
+            with pytest.raises(RuntimeError, match="no snapshots while they are on Ray"):
+                envs.snapshot()
+            assert history(envs) == history(here)
+
+    def test_compiled_envs_give_serials_bytes_and_weights(self):
+        serial = puffer.make("Taxi-v4", 5, backend="serial")
+        with make("Taxi-v4", 5, num_workers=2, compile=True) as envs:
+            assert envs.compiled
+            np.testing.assert_equal(trained(envs, rollouts="local"), trained(serial))
+            assert envs.get_attr("s", [4, 0]) == serial.get_attr("s", [4, 0])
+            assert history(envs) == history(serial)
+
+    def test_a_worker_that_dies_in_a_rollout_hands_over_its_good_steps(self, tmp_path):
+        config = Config().updated({"train": {"horizon": 20, "normalize_observations": False}})
+        with make(partial(Mortal, 7, "exit", tmp_path / "tomb"), 2, on_failure="restart") as envs:
+            algorithm = algorithm_for(envs, config)
+            with pytest.warns(RuntimeWarning, match="exited with code 3 while stepping env 0"):
+                algorithm.collect()
+            assert check_mortal_samples(algorithm._buffer) == 40
+            assert envs.observations[:, 0].tolist() == [14, 14]
 
     def test_a_sweep_runs_its_trials_on_the_cluster(self, address, tmp_path, capfd):
         flags = ["--trials", "3", "--confirm", "1", "--train.total-timesteps", "20k", "--json"]
