@@ -42,3 +42,23 @@ class Uneven(Synthetic):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         self.seconds = self.usual * (100 if self.np_random.random() < 0.01 else 1)
         return super().step(action)
+
+
+class LikeHopper(gymnasium.Env):
+    """Has Hopper's spaces and step time, but sleeps, so that two cores can hold many actors."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (11,), np.float64)
+    action_space = gymnasium.spaces.Box(-1, 1, (3,))
+    SECONDS, STEPS_A_SLEEP, EPISODE = 150e-6, 64, 300
+
+    def reset(self, *, seed: int | None = None, **_: Any) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.observation = self.np_random.normal(size=11)
+        self.steps = int(self.np_random.integers(self.STEPS_A_SLEEP))  # so that sleeps spread out
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        self.steps += 1
+        if not self.steps % self.STEPS_A_SLEEP:
+            time.sleep(self.SECONDS * self.STEPS_A_SLEEP)
+        return self.observation, 1.0, self.steps == self.EPISODE, False, {}

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from bench.peers.remote import Remote
+from bench.peers.remote import two_processes
 from puffer.checks.peers import gymnasium_vector, plain_loop
 from puffer.vector.creators import locate
 from puffer.vector.measure import Stepper, Timer, compare, timer
@@ -25,8 +25,7 @@ def loop(env: str) -> Stepper:
 
 def two_loops(stack: ExitStack, env: str) -> Timer:
     """Two processes that never wait for each other: the most that two cores have to give."""
-    starts = [stack.enter_context(Remote()).starter(f"{__name__}:loop", env) for _ in range(2)]
-    return lambda seconds: sum(wait() for wait in [start(seconds) for start in starts])
+    return two_processes(stack, f"{__name__}:loop", env)
 
 
 def vector_timers(stack: ExitStack, env: str, num_envs: int, processes: bool) -> dict[str, Timer]:

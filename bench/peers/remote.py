@@ -62,6 +62,12 @@ class Remote:
         return json.loads(line)
 
 
+def two_processes(stack: ExitStack, function: str, *arguments: Any) -> Timer:
+    """Times the steppers that a function returns in two processes at once, and adds the rates."""
+    starts = [stack.enter_context(Remote()).starter(function, *arguments) for _ in range(2)]
+    return lambda seconds: sum(wait() for wait in [start(seconds) for start in starts])
+
+
 def in_own_venv(stack: ExitStack, *packages: str) -> Remote | None:
     """A process in the peers' venv, or None if these packages cannot be had."""
     return stack.enter_context(Remote(install.OWN_PYTHON)) if install.present(*packages) else None

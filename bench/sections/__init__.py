@@ -26,6 +26,9 @@ SECTIONS = {
     "suites": Section("compiled MiniGrid, PettingZoo and MuJoCo, beside a plain loop and EnvPool"),
     "wrapped": Section("Python envs on each backend, beside Gymnasium and EnvPool"),
     "emulation": Section('the cost of flattening, and how well backend="auto" chooses'),
+    "rollouts": Section(
+        "collecting in workers beside two plain loops, overlap, and auto under load"
+    ),
     "learner": Section("the native learner, beside the core's peak and the torch learner"),
     "trainers": Section("training steps/s, beside JAX and Stable-Baselines3"),
     "commands": Section("start-up, what logging costs, and a sweep's trials a minute"),
@@ -33,6 +36,7 @@ SECTIONS = {
     "scores": Section("time to score on Ocean's other envs"),
     "selfplay": Section("time to score on connect4 and tictactoe"),
     "wrapped_scores": Section("learning MuJoCo, MiniGrid and MPE envs", default=False),
+    "lander": Section("time to score on LunarLander, beside Stable-Baselines3", default=False),
     "torch_scores": Section("what the torch learner and its cores learn", default=False),
     "atari": Section("training speed and memory on Breakout's frames", default=False),
     "cluster": Section("the Ray backend, in a network namespace", default=False),

@@ -1,4 +1,4 @@
-"""The Ray backend on one node with 2 actors. The targets are for 2 cores. Linux only.
+"""The Ray backend on one node, mostly with 2 actors. The targets are for 2 cores. Linux only.
 
 Ray is started only in the tests' sandbox, where this module runs again as a script.
 """
@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 import puffer
-from bench import ROOT
+from bench import ROOT, rollout_model
+from bench.collecting import REAL_ENVS, TWO_LOOPS, beside_two_loops
 from bench.effort import Effort
 from bench.hardware import resident_bytes
 from bench.peers.gymnasium_envs import loop
@@ -92,16 +93,27 @@ def model(effort: Effort) -> list[str]:
         for cost, size in MODEL_CASES
     ]
     return [
-        "[The model of throughput](scaling.md#a-model-of-throughput)",
+        "[The model](scaling.md#a-model-of-throughput) of central rollouts",
         f"`r` = {round_trip * 1e6:.0f} µs, `d` = {driver * 1e6:.0f} µs, "
         f"`B` = {number(1e-9 / per_byte)} GB/s; steps take {extremes(errors)} times what it says",
     ]
 
 
+def collecting(effort: Effort) -> Iterator[list[str]]:
+    for env in REAL_ENVS:
+        found = beside_two_loops(env, effort, backend="ray")
+        local, central = (found.ratio(where, TWO_LOOPS) for where in ("local", "central"))
+        yield [
+            f"Collecting on 16 {env}",
+            f"{quartiles(local)} of two loops; {number(central.median)} with central rollouts",
+            at_least(local.median, 0.85),
+        ]
+
+
 def measure(effort: Effort) -> Block:
     if reason := ray_sandbox.why_unavailable():
         raise OSError(reason)
-    require("ray", "mujoco", "imageio")
+    require("ray", "mujoco", "imageio", "box2d", "pygame-ce")
     command = [sys.executable, "-m", __name__, *effort.pick([], ["--quick"])]
     ray_sandbox.run(command, check=True)
     return Block(RESULT.read_text("utf-8"))
@@ -110,5 +122,6 @@ def measure(effort: Effort) -> Block:
 if __name__ == "__main__":
     chosen = Effort(quick="--quick" in sys.argv)
     with ray_sandbox.cluster():
-        rows = [*speed(chosen), *memory(chosen), model(chosen)]
-    RESULT.write_text(table(["With 2 actors", "Result", "Target"], rows), "utf-8")
+        rows = [*collecting(chosen), *speed(chosen), *memory(chosen), model(chosen)]
+        rows += rollout_model.rows(chosen)
+    RESULT.write_text(table(["On Ray", "Result", "Target"], rows), "utf-8")

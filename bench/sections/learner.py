@@ -1,15 +1,17 @@
 """The learners on `cartpole`: beside Y, the core's peak, a second thread, and each other."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 from bench.effort import Effort
 from bench.peak import peak_timer
 from bench.peers.install import present
+from bench.peers.remote import two_processes
 from bench.report.cells import ABSENT, at_least, number, quartiles, short, table
 from bench.report.page import Block
-from bench.training import one_pass, training_timer
+from bench.training import iterations, one_pass, training_timer
 from bench.yardstick import on_this_cpu, yardstick
-from puffer.vector.measure import Comparison, Timer, compare
+from puffer.vector.measure import Comparison, Timer, compare, timer
 
 # Rollouts and minibatches large enough to repay torch's cost for each call.
 FOR_TORCH = {"learner": "torch", "num_envs": 2048, "horizon": 64, "minibatch_size": 4096}
@@ -49,6 +51,11 @@ def rows(effort: Effort) -> Iterator[list[str]]:
     yield row("Native, 64 x 64, one thread", found, "one thread", "Y", on_this_cpu(0.35))
     yield arithmetic(found, "one thread", 64)
     yield row("Native, 64 x 64, two threads", found, "two", "one thread", 1.8)
+    with ExitStack() as stack:
+        pair = two_processes(stack, "bench.training:iterations", 1)
+        timers = {"two": timer(iterations(2)), "two one-thread runs at once": pair}
+        found = compare(timers, effort.seconds(8), turn=0.1)
+    yield row("Native, 64 x 64, two threads", found, "two", "two one-thread runs at once", 0.9)
     if not has_torch:
         yield ["The torch learner", ABSENT]
         return

@@ -13,7 +13,7 @@ import socket
 import struct
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 HANDSHAKE = 5.0  # seconds
 _SIZE = struct.Struct("<q")  # before each message
@@ -80,7 +80,9 @@ class TcpChannel:
             self.close()
             raise ConnectionError(f"something other than the actor answered at {host}:{port}")
         self._socket.setblocking(False)
-        self._outbox, self._inbox = bytearray(), bytearray()
+        self.fd = self._socket.fileno()
+        self._outbox, self._inbox = bytearray(), bytearray(_CHUNK)
+        self._filled = 0  # of the inbox
         self._takers: deque[Callable[[bytes], None]] = deque()  # replies come in order
         self._torn = False
 
@@ -96,18 +98,11 @@ class TcpChannel:
         """Send and receive what can be at once. An OSError means that the channel is of no use."""
         self._begin()
         self._flush()
-        inbox = self._inbox
         replies: list[bytes] = []
         try:
             while len(replies) < len(self._takers):
-                size = _SIZE.size + (_SIZE.unpack_from(inbox)[0] if len(inbox) >= _SIZE.size else 0)
-                if len(inbox) >= size:
-                    replies.append(bytes(memoryview(inbox)[_SIZE.size : size]))
-                    del inbox[:size]
-                elif chunk := self._socket.recv(min(max(size - len(inbox), _CHUNK), 16 * _CHUNK)):
-                    inbox += chunk
-                else:
-                    raise ConnectionError("its connection closed")
+                if (reply := self._next_reply()) is not None:
+                    replies.append(reply)
         except BlockingIOError:
             pass
         except OSError:
@@ -130,6 +125,24 @@ class TcpChannel:
             raise ConnectionError("an interrupt cut a message short")
         self._torn = True
 
+    def _next_reply(self) -> bytes | None:
+        """The reply that has arrived whole, or else None after one more read of the socket."""
+        inbox, filled = self._inbox, self._filled
+        size = _SIZE.size + (_SIZE.unpack_from(inbox)[0] if filled >= _SIZE.size else 0)
+        if filled >= size:
+            with memoryview(inbox) as view:
+                reply = bytes(view[_SIZE.size : size])
+                view[: filled - size] = view[size:filled]
+            self._filled -= size
+            return reply
+        if size > len(inbox):  # it keeps its size: fresh memory costs more than the copy does
+            self._inbox = inbox = inbox + bytes(size - len(inbox))
+        with memoryview(inbox) as view:
+            if not (count := self._socket.recv_into(view[filled:])):
+                raise ConnectionError("its connection closed")
+        self._filled += count
+        return None
+
     def _flush(self) -> None:
         try:
             while self._outbox:
@@ -138,9 +151,10 @@ class TcpChannel:
             pass
 
 
-def wait(channels: Iterable[TcpChannel], seconds: float) -> None:
-    """Return when one of `channels` is worth pumping, or after `seconds`."""
+def wait(channels: Collection[TcpChannel], seconds: float) -> set[TcpChannel]:
+    """Those of `channels` that are worth pumping, as soon as one is, or none after `seconds`."""
     poll = select.poll()
     for channel in channels:
         channel.register(poll)
-    poll.poll(seconds * 1000)
+    woken = {fd for fd, _ in poll.poll(seconds * 1000)}
+    return {channel for channel in channels if channel.fd in woken}

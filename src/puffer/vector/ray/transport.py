@@ -63,8 +63,10 @@ class RayTransports:
     def begin_rollouts(self, transports: list["RayTransport"]) -> Sequence[int]:
         return range(len(transports))
 
-    def wait_for_rollouts(self, transports: list["RayTransport"], seconds: float) -> None:
-        self.wait([transport.channels[0] for transport in transports], seconds)
+    def wait_for_rollouts(self, transports: list["RayTransport"], seconds: float) -> list[bool]:
+        channels = [transport.channels[0] for transport in transports]
+        self.wait(channels, seconds)
+        return [channel.reply is not None for channel in channels]
 
     def before_exit(self, close_pool: Callable[[], None]) -> None:
         """If Python exits with the pool still open, close it while Ray is connected."""
@@ -81,7 +83,7 @@ class RayTransport:
     def __init__(
         self, index: int, shards: list[range], heartbeat: float, placement: cluster.Placement
     ) -> None:
-        self._shards, self._placement = shards, placement
+        self._shards, self._placement, self._heartbeat = shards, placement, heartbeat
         self.channels = [ActorChannel(self, number) for number in range(len(shards) + 1)]
         self._progress = (wire.NO_ENV, wire.IDLE)
         self._exit_reason: str | None = None
@@ -189,7 +191,8 @@ class RayTransport:
 
     def _look_for_an_end(self) -> None:
         self.pump()
-        if self.tcp and _finished([self._serving], 0.0):  # a dead node closes no connection
+        is_silent = time.monotonic() - self._heard_at > 2 * self._heartbeat
+        if self.tcp and is_silent and _finished([self._serving], 0.0):  # a dead node closes nothing
             self.lose(ConnectionError("Ray has found it dead"))
         if not self._placed and time.monotonic() - self._heard_at > PLACING:
             needs = cluster.described(self._placement.needs)
@@ -305,12 +308,14 @@ def _wait(transports: Collection[RayTransport], seconds: float) -> None:
     """Wait at most `seconds` for a reply from any of `transports`, and take in what has come."""
     connections = [transport.tcp for transport in transports if transport.tcp]
     calls = [transport.calls[0][0] for transport in transports if transport.calls]
+    woken: set[TcpChannel] = set()
     if calls and not connections:
         _finished(calls, seconds)
     else:
-        wait_for_tcp(connections, min(seconds, 0.001) if calls else seconds)
+        woken = wait_for_tcp(connections, min(seconds, 0.001) if calls else seconds)
     for transport in transports:
-        transport.pump()
+        if transport.calls or transport.tcp in woken:
+            transport.pump()
 
 
 def _require_connection() -> None:

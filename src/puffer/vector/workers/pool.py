@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import math
 import os
 import time
@@ -24,6 +25,8 @@ SLOW_COMMAND = 5.0  # what a constructor or a `call` may take beyond `timeout`
 START_UP = 60.0  # the same, for starting the interpreter and importing the env's modules
 OTHERS_FAILED = 1.0  # how long a wait for one worker goes on once another has failed
 CLOSING = 3.0  # what `close` allows a worker in any one env
+
+CHECKING_SHARE = 0.05  # the most of its time that `watch` takes, however many workers there are
 
 _DOING = {
     wire.BUILD: "building",
@@ -119,21 +122,19 @@ class WorkerPool:
         else:
             send(False)
 
-    def wait_for_rollouts(self, shards: list[Shard]) -> None:
-        """Return when one of `shards` is ready, or soon anyway."""
-        if all(shard.reply is None for shard in shards):
-            transports = [shard.worker.transport for shard in shards]
-            self._transports.wait_for_rollouts(transports, self._patience)
-        if not any(shard.ready for shard in shards):
+    def wait_for_rollouts(self, shards: list[Shard]) -> list[Shard]:
+        """Those of `shards` that have replied to PLAY, as soon as one has, or none before long."""
+        if kept := [shard for shard in shards if shard.reply]:
+            return kept
+        transports = [shard.worker.transport for shard in shards]
+        replied = self._transports.wait_for_rollouts(transports, self._patience)
+        if not any(replied):
             self.watch(shards[0].channel)
+        return list(itertools.compress(shards, replied))
 
     def take_rollout(self, shard: Shard) -> Any:
-        """The reply to PLAY, or None if there is no good one yet."""
-        reply, shard.reply = shard.reply, None
-        if reply is None:
-            if not shard.channel.ready:
-                return None
-            reply = shard.channel.receive()
+        """The reply that it has given, or None if it failed and has been sent PLAY again."""
+        reply, shard.reply = shard.reply or shard.channel.receive(), None
         value = wire.unpack_reply(*reply)
         if reply[0] == wire.FAILED:
             self._on_failure(shard.worker, value)
@@ -154,7 +155,9 @@ class WorkerPool:
     def watch(self, awaited: Channel | None = None) -> None:
         """Look for dead and stuck workers now and then, for a caller that need not wait."""
         if time.monotonic() - self._checked_at > self._patience:
+            cpu = time.thread_time()  # and not the clock, since a restart waits for long
             self._check(awaited)
+            self._checked_at += (time.thread_time() - cpu) / CHECKING_SHARE
 
     def require_alive(self) -> None:
         """Raise the failure of a worker that has ended, unless it will be replaced."""

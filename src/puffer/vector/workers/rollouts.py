@@ -67,8 +67,7 @@ class RolloutDispatcher:
         pool, replies = self._pool, {}
         waiting = pool.shards
         while waiting:
-            pool.wait_for_rollouts(waiting)
-            for shard in waiting:
+            for shard in pool.wait_for_rollouts(waiting):
                 if (reply := pool.take_rollout(shard)) is not None:
                     replies[shard.worker] = reply
             waiting = [shard for shard in waiting if shard.worker not in replies]

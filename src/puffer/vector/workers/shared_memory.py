@@ -50,10 +50,14 @@ class SharedMemoryTransports:
         here = current_core()
         return sorted(range(len(transports)), key=lambda index: transports[index].core == here)
 
-    def wait_for_rollouts(self, transports: list["SharedMemoryTransport"], seconds: float) -> None:
+    def wait_for_rollouts(
+        self, transports: list["SharedMemoryTransport"], seconds: float
+    ) -> list[bool]:
         if self._cores:
             seconds = min(seconds, self._balancer.look(transports))
-        self._sleep([one.channels[0] for one in transports], seconds)  # a spin would slow a worker
+        channels = [transport.channels[0] for transport in transports]
+        self._sleep(channels, seconds)  # a spin would slow a worker
+        return [channel.ready for channel in channels]
 
     def allocate(self, spec: Spec, num_envs: int) -> Batch:
         require_memory(Batch.nbytes(spec, num_envs), f"{num_envs:,} envs")

@@ -82,7 +82,7 @@ class TransportFactory(Protocol):
     def begin_rollouts(self, transports: list[Any], /) -> Sequence[int]:
         """These are about to be sent PLAY. Returns the order to send it in, as indices."""
 
-    def wait_for_rollouts(self, transports: list[Any], seconds: float, /) -> None:
-        """As `wait`, for those of them that have yet to reply. It may return sooner."""
+    def wait_for_rollouts(self, transports: list[Any], seconds: float, /) -> list[bool]:
+        """Wait at most `seconds` for any of these to reply to PLAY. Says which of them have."""
 
     def close(self) -> None: ...
