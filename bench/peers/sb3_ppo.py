@@ -15,11 +15,25 @@ from puffer.vector.measure import Timer, rate
 TUNED: dict[str, tuple[int, dict[str, Any]]] = {
     "CartPole-v1": (49_152, {"n_epochs": 4, "gamma": 0.99, "gae_lambda": 0.98}),
     "Pendulum-v1": (100_000, {"n_epochs": 8, "gamma": 0.95, "gae_lambda": 0.9}),
+    "LunarLander-v3": (
+        200_000,
+        {
+            "n_epochs": 10,
+            "gamma": 0.997,
+            "vf_coef": 0.25,
+            "policy_kwargs": {"activation_fn": torch.nn.ReLU},
+        },
+    ),
 }
 NUM_ENVS, HORIZON, MINIBATCH_SIZE, LEARNING_RATE = 32, 64, 512, 0.004
 
 torch.set_num_threads(1)
 torch.optim.Adam([torch.zeros(1)])  # its first use imports much, which is not the peer's work
+
+
+def unrendered(env: str, count: int, seed: int) -> Any:
+    """By default its envs are made ready to render, which makes LunarLander far slower."""
+    return make_vec_env(env, count, seed, env_kwargs={"render_mode": None})
 
 
 def learn(env: str, seed: int, quick: bool) -> tuple[float, float]:
@@ -28,7 +42,7 @@ def learn(env: str, seed: int, quick: bool) -> tuple[float, float]:
     began = time.perf_counter()
     model = PPO(
         "MlpPolicy",
-        VecNormalize(make_vec_env(env, NUM_ENVS, seed), norm_obs=False, gamma=arguments["gamma"]),
+        VecNormalize(unrendered(env, NUM_ENVS, seed), norm_obs=False, gamma=arguments["gamma"]),
         learning_rate=lambda share_left: LEARNING_RATE * share_left,
         n_steps=HORIZON,
         batch_size=MINIBATCH_SIZE,
@@ -38,7 +52,7 @@ def learn(env: str, seed: int, quick: bool) -> tuple[float, float]:
     )
     model.learn(1 if quick else steps)
     seconds = time.perf_counter() - began
-    return seconds, float(evaluate_policy(model, make_vec_env(env, 50, seed=seed + 1000), 100)[0])
+    return seconds, float(evaluate_policy(model, unrendered(env, 50, seed + 1000), 100)[0])
 
 
 def same_work_timer(env: str, work: dict[str, Any]) -> Timer:

@@ -30,6 +30,7 @@ _FAMILIES = {
     r"(minigrid:)?MiniGrid-Dynamic-Obstacles-.+": "minigrid_obstacles",
     r"(minigrid:)?MiniGrid-KeyCorridor.+": "minigrid_corridor",
     r"(minigrid:)?MiniGrid-.+": "minigrid",
+    r"LunarLander-v3": "lunar_lander",
     r"Blackjack-v1": "blackjack",
     r"FrozenLake-v1": "frozen_lake",
     r"CliffWalking-v1": "cliff_walking",

@@ -257,3 +257,10 @@ def test_an_env_on_another_native_library_gets_a_line_and_that_librarys_name(env
     pytest.importorskip(package)
     with pytest.raises(puffer.CompileError, match=rf"\.py:\d+: .*{package}'s"):
         puffer.make(env, compile=True)
+
+
+def test_auto_spends_no_build_on_box2d(monkeypatch, capsys):
+    pytest.importorskip("Box2D")
+    monkeypatch.setattr("puffer.vector.compiled.building.built", lambda *_: pytest.fail("a build"))
+    assert not puffer.make("LunarLander-v3", compile="auto").compiled
+    assert "it simulates with Box2D" in capsys.readouterr().err

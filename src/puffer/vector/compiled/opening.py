@@ -82,7 +82,7 @@ def _open(
     if is_auto:
         is_short = _is_short(recipe, creators, vec)
     try:
-        build, spare_objects = _build(recipe, creators, is_short, vec.planned_steps is not None)
+        build, spare_objects = _build(recipe, creators, vec, is_short)
     except EnvError as error:
         if not is_auto:
             raise
@@ -131,7 +131,7 @@ def _own_streams(source: str) -> str:
 
 
 def _build(
-    recipe: EnvRecipe, creators: Sequence[Creator], is_short: bool, is_job: bool
+    recipe: EnvRecipe, creators: Sequence[Creator], vec: VecOptions, is_short: bool
 ) -> tuple[building.Build, dict[int, dict[int, Any]]]:
     """The program, and what a spare env of each creator holds, by the first env that it makes."""
     firsts = {id(creator): i for i, creator in reversed(list(enumerate(creators)))}
@@ -140,8 +140,13 @@ def _build(
         try:
             build = building.cached(recipe, group)
         except CompileError as error:
-            raise (_NotWorthIt(str(error)) if is_job else error) from None
+            raise (error if vec.planned_steps is None else _NotWorthIt(str(error))) from None
         objects = {i: objects_in(env) for i, env in zip(places, group.envs, strict=True)}
     if build is None and is_short:
         raise _NotWorthIt("the job is too short to repay a new build")
+    if build is None and vec.compile == "auto":
+        modules = (str(getattr(type(one), "__module__", "")) for one in objects[0].values())
+        # A build would take over a minute to find that every step traps.
+        if any(module.partition(".")[0] == "Box2D" for module in modules):
+            raise CompileError("it simulates with Box2D, whose calls are not compiled")
     return build or building.built(recipe, creators), objects
