@@ -22,7 +22,7 @@ from puffer.vector.probe import Cost, Reason, probe
 # In seconds.
 ROUND_TRIP = 8e-6  # what a step on workers costs beyond the envs' own time
 EACH_WORKER = 3e-6  # and what each worker adds to that
-CROWDED_TRIP = 5e-4  # the round trip when each side must wait for its turn on a core
+CROWDED_TRIP = 3e-3  # the round trip when a worker must wait for its turn on a core
 LONG_RUN = 1.0  # in the envs: halving that repays the start of workers
 
 WORTHWHILE = 0.9  # more processes must promise to cut a step to this share of its time
