@@ -19,7 +19,8 @@ IN_PARALLEL=(-q -n logical --maxprocesses 4 --dist worksteal)
 fail() { echo "error: $1" >&2; exit 2; }
 say() { echo "== [$SECONDS s] $1" >&2; }
 pip_install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
-has() { "$python" -c "import importlib.util as u; assert u.find_spec('$1')" 2>/dev/null; }
+runs() { "$python" -c "$1" 2>/dev/null; }
+has() { runs "import importlib.util as u; assert u.find_spec('$1')"; }
 
 find_python() {
     local candidate
@@ -123,6 +124,7 @@ fi
 extras=''
 if [[ $cuda ]] || nvidia-smi -L >/dev/null 2>&1; then extras=cuda; fi
 if [[ $extras ]] && ! has torch; then pip_install "$TESTED_TORCH"; fi
+if [[ $extras ]] && runs 'import torch; assert torch.version.cuda.startswith("12.")'; then extras=cuda12; fi
 if [[ $test ]]; then
     export PATH="$PWD/.venv/bin:$PATH"
     unset PYTHONDONTWRITEBYTECODE # the tools are installed without bytecode
@@ -133,7 +135,7 @@ if [[ $test ]]; then
         type_check=$!
     fi
     build_strictly
-elif [[ ! .venv/installed -nt pyproject.toml ]] || { [[ $extras ]] && ! has cuda.core; }; then
+elif [[ ! .venv/installed -nt pyproject.toml ]] || { [[ $extras ]] && ! runs 'import cuda.core'; }; then
     install "$extras"
 else
     PUFFER_BUILD_ENV=$name "$python" setup.py --quiet build_ext --inplace

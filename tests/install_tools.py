@@ -29,6 +29,7 @@ def declared(oldest: bool) -> list[str]:
     if not oldest:
         return requirements + extras["test"]
     # With every extra, two that disagree on a lower bound fail to resolve.
+    del extras["cuda12"]  # which is instead of "cuda"
     requirements += [requirement for extra in extras.values() for requirement in extra]
     # No test uses import-linter, and it would raise the version of rich.
     return [each.replace(">=", "==") for each in requirements if "linter" not in each]

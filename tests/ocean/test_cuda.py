@@ -121,6 +121,19 @@ def test_a_bad_action_that_nobody_asks_about_is_raised_by_a_later_step(make):
             envs.step(zeros(envs))
 
 
+def test_a_mask_may_be_a_tensor_that_numpy_cannot_read(make, monkeypatch):
+    envs, mask = make("cartpole", 3), [True, False, True]
+    envs.step(zeros(envs))
+    before, tensor = envs.observations.clone(), envs.terminals.new_tensor(mask)
+    monkeypatch.setattr(torch.Tensor, "__array__", None)  # as for any that is not on the CPU
+    envs.reset(mask=tensor)
+    assert (envs.observations != before).any(1).tolist() == mask
+    with pytest.raises(TypeError, match=r"one bool an env, not torch\.bfloat16"):
+        envs.reset(mask=tensor.bfloat16())
+    with pytest.raises(ValueError, match=r"shape \(3,\), not \(2,\)"):
+        envs.reset(mask=tensor[:2])
+
+
 def test_set_attr_and_restore_write_to_the_same_buffers(make):
     envs = make("counter", length=50)
     envs.set_attr("length", 2)

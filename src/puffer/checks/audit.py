@@ -11,7 +11,7 @@ from typing import Any
 from puffer.checks.conformance import CHECKS, NEED_A_COMPILER, Subject
 from puffer.errors import UserError
 from puffer.ocean.compile import ISA_FLAGS, BuildError, vectorised_isas
-from puffer.ocean.cuda import nvrtc
+from puffer.ocean.cuda import nvrtc, packages
 from puffer.ocean.definition import Definition
 from puffer.ocean.lockstep import Fault
 from puffer.util.jobs import Ask, JobPool, ProcessRunner, RunnerLost
@@ -85,7 +85,7 @@ def _check_vectorisation(result: Audit, definition: Definition) -> None:
 
 def _check_cuda(result: Audit, definition: Definition) -> None:
     try:
-        nvrtc.library()
+        packages.nvrtc()
     except BuildError:
         result.facts["cuda"] = "not tried, as NVRTC is not installed"
         return

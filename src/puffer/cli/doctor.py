@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
         "torch": _torch,
         "gpu": _gpu,
         "nvrtc": _nvrtc,
+        "cuda_core": _cuda_core,
     }
     report = {}
     for name, probe in probes.items():
@@ -81,9 +82,15 @@ def _gpu() -> str:
 
 
 def _nvrtc() -> str:
-    from puffer.ocean.cuda import nvrtc
+    from puffer.ocean.cuda import packages
 
-    return ".".join(map(str, nvrtc.library().nvrtcVersion()[1:]))
+    return ".".join(map(str, packages.nvrtc().nvrtcVersion()[1:]))
+
+
+def _cuda_core() -> str:
+    from puffer.ocean.cuda import packages
+
+    return str(packages.core().__version__)
 
 
 def _gibibytes(count: int) -> str:

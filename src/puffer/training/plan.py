@@ -10,19 +10,24 @@ from puffer.config.settings import Config, PolicyConfig
 from puffer.core.engine import Engine
 from puffer.core.wrapper import Wrapper
 from puffer.errors import InvalidValue
+from puffer.ocean.cuda import packages
 from puffer.policy.architecture import encoder_for, missing_module
 from puffer.policy.net_spec import NetSpec
 from puffer.policy.spaces import PolicySpaces
 from puffer.policy.stacking import stacked_spaces
 from puffer.util.extras import require_extra
 from puffer.util.ranks import Ranks
+from puffer.util.text import note
 
 
-def ocean_device(config: Config, module: Any, ranks: Ranks) -> str | None:
+def ocean_device(config: Config, learners_device: str | None) -> str | None:
     """The `device` for an Ocean env: the learner's GPU, if the run can keep the envs there."""
-    on_gpu = _torch_device(config, module, ranks) == "cuda"
+    on_gpu = learners_device == "cuda"
     on_gpu &= config.policy.frame_stack == 1  # frames are stacked on the host
     on_gpu &= not config.train.has_opponents  # which also play there
+    if on_gpu and config.train.device == "auto" and (reason := packages.why_unusable()):
+        note(f"the envs stay on the CPU, and only the learner is on the GPU. {reason}")
+        return None
     return "cuda" if on_gpu else None
 
 
@@ -47,7 +52,7 @@ def plan_run(
     spaces = stacked_spaces(frame, config.policy.frame_stack)
     config = replace(config, policy=_network(config, spaces, module, engine.name))
     if spec.device is None:
-        device = _torch_device(config, module, ranks)
+        device = torch_device(config, module, ranks)
     elif config.train.learner == "native" or config.train.device == "cpu":
         raise InvalidValue("these envs are on a GPU, so they need learner=torch and device=cuda")
     else:
@@ -115,7 +120,7 @@ def _network(config: Config, spaces: PolicySpaces, module: Any, env_name: str) -
     return replace(policy, encoder=encoder)
 
 
-def _torch_device(config: Config, module: Any, ranks: Ranks) -> str | None:
+def torch_device(config: Config, module: Any, ranks: Ranks) -> str | None:
     """Where the torch learner is to run, or None if the native one is."""
     train, reason = config.train, _beyond_native(config, module, ranks)
     if train.learner == "native" and reason:

@@ -21,7 +21,7 @@ from puffer.training import loop, saved_env
 from puffer.training.action_ranges import RangeUse, note_odd_ranges
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
 from puffer.training.env_wrappers import warn_of_normalizer
-from puffer.training.plan import as_run, ocean_device, plan_run, wanted_rollouts
+from puffer.training.plan import as_run, ocean_device, plan_run, torch_device, wanted_rollouts
 from puffer.training.recorder import recording
 from puffer.training.result import Run
 from puffer.training.resuming import Resume
@@ -200,12 +200,12 @@ def _open(
 ) -> tuple[Engine, VecOptions]:
     """This rank's share of the run's envs, which `stack` closes."""
     settings = {"copy": False, **config.vec.make_arguments, **config.policy.make_arguments}
-    device = ocean_device(config, module, ranks)
+    device = torch_device(config, module, ranks)  # it refuses what no learner can do
     recipe, vec = sort_arguments(source, {**settings, "env_kwargs": config.env, **make_args})
     rollouts = wanted_rollouts(config, module, ranks)
     vec = replace(vec, planned_steps=config.train.total_timesteps, rollouts=rollouts)
     if source.is_ocean and not is_on_ray(vec):
-        vec = replace(vec, device=device)
+        vec = replace(vec, device=ocean_device(config, device))
     if ranks.size > 1:
         size = vec.batch_size and ranks.share(vec.batch_size, "vec.batch_size")
         vec = replace(

@@ -1,8 +1,6 @@
 """The host's side of PPO in torch: statistics, errors and checkpoints."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +19,7 @@ from puffer.policy.torch.inputs import ObservationEncoder
 from puffer.policy.torch.model import TorchModel, build_network, load_weights
 from puffer.policy.torch.networks import Network
 from puffer.policy.torch.optimizer import FlatOptimizer
+from puffer.policy.torch.working import working
 from puffer.rollout.collector import RolloutStats
 from puffer.rollout.torch import gpu
 from puffer.rollout.torch.behaviour import ActorCritic
@@ -56,8 +55,7 @@ class TorchPpo(Ppo):
         self._buffer = buffer = RolloutBuffer(behaviour, train)
         self._advantages = advantages = Advantages(buffer, train, ranks)
         self._update = PpoUpdate(behaviour, buffer, advantages, optimizer, train, ranks)
-        self._begin = gpu.CudaGraph("the rollout's start", buffer.carry_over, device)
-        self._settle = gpu.CudaGraph("the rollout's end", advantages.settle, device)
+        self._graphs = gpu.Graphs(device)
         self._generator = torch.Generator(device if device.type == "cuda" else "cpu")
         self._return_scale = ReturnScale()
         self._rollouts = 0  # begun so far; with the seed, this keys all randomness
@@ -69,11 +67,11 @@ class TorchPpo(Ppo):
         self._rollouts += 1
         key = np.random.SeedSequence([self._train.seed, self._rollouts])
         self._generator.manual_seed(key.generate_state(self._ranks.rank + 1, np.uint64)[-1].item())
-        with self._working():
-            self._begin()
+        with working(self.threads, self._optimizer):
+            self._graphs.run("the rollout's start", self._buffer.carry_over)
             self._behaviour.sample_noise(self._generator)
             stats = self._collector.collect(self._behaviour, self._buffer, self._train.horizon)
-            self._settle()
+            self._graphs.run("the rollout's end", self._advantages.settle)
         values = self._ranks.gather(gpu.fetch(self._advantages.totals).tolist())
         by_rank = dict(zip(TOTALS, zip(*values, strict=True), strict=True))
         require_finite(self._engine, "observation", by_rank["bad_observation"])
@@ -87,7 +85,7 @@ class TorchPpo(Ppo):
         if train.normalize_rewards:
             self._return_scale.add(totals["samples"], totals["return_squares"])
             reward_scale *= self._return_scale.factor
-        with self._working():
+        with working(self.threads, self._optimizer):
             self._advantages.reward_scale.fill_(reward_scale)
             self._optimizer.norms.zero_()
             own, most = self._sequences[self._ranks.rank], max(self._sequences)
@@ -186,16 +184,3 @@ class TorchPpo(Ppo):
     def _set_normalizer(self, normalizer: Normalizer | None) -> None:
         self._normalizer = normalizer
         self._encoder.set_normalizer(normalizer)
-
-    @contextlib.contextmanager
-    def _working(self) -> Iterator[None]:
-        """torch's thread count is the whole process's, so the caller gets theirs back."""
-        theirs = torch.get_num_threads()
-        if theirs != self.threads:
-            torch.set_num_threads(self.threads)
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            if theirs != self.threads:
-                torch.set_num_threads(theirs)

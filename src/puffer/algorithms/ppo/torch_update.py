@@ -1,7 +1,6 @@
 """PPO's update: epochs of minibatches of whole sequences, which for an MLP are single samples."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -50,21 +49,17 @@ class PpoUpdate:
         arrays = {name: buffer.data[name] for name in needed if name in buffer.data}
         arrays |= {name: getattr(advantages, name) for name in ("counts", "advantage", "target")}
         self._samples = {name: array.flatten(0, 1) for name, array in arrays.items()}
-        self._estimate: Callable[[], None] = advantages.estimate
-        self._step: Callable[[], None] = self._train_minibatch_together
-        if self._ranks.size == 1:  # messages between ranks stay out of graphs
-            self._estimate = gpu.CudaGraph("the advantages", advantages.estimate, device)
-            self._step = gpu.CudaGraph("the update", self._train_minibatch, device)
-        else:
-            self._own_gradient = gpu.CudaGraph("the gradient", self._differentiate, device)
-            self._descend = gpu.CudaGraph("the optimizer's step", optimizer.step, device)
+        self._graphs = gpu.Graphs(device)
 
     def run(self, rates: Rates, useful: int, most: int, generator: torch.Generator) -> None:
         """`useful` is how many sequences hold a sample to train on; `most`, on the fullest rank."""
         buffer, device = self._buffer, self._buffer.device
         self._optimizer.learning_rate.fill_(rates.learning_rate)
         self.loss.begin(rates.clip_coef, rates.ent_coef)
-        self._estimate()
+        if self._ranks.size == 1:  # messages between ranks stay out of graphs
+            self._graphs.run("the advantages", self._advantages.estimate)
+        else:
+            self._advantages.estimate()
         count = math.ceil(most / self._width)
         if useful == 0:
             for _ in range(count * self._train.update_epochs):
@@ -84,7 +79,10 @@ class PpoUpdate:
             shuffled = firsts.take(order.take(places * present))
             for minibatch in torch.stack([shuffled, present], 1):
                 self._minibatch.copy_(minibatch)
-                self._step()
+                if self._ranks.size == 1:
+                    self._graphs.run("the update", self._train_minibatch)
+                else:
+                    self._train_minibatch_together()
         self._optimizer.flush_subnormals()
 
     def _train_minibatch(self) -> None:
@@ -93,7 +91,7 @@ class PpoUpdate:
 
     def _train_minibatch_together(self) -> None:
         before = self.loss.sums[-1:].clone()
-        self._own_gradient()
+        self._graphs.run("the gradient", self._differentiate)
         self._descend_together(self.loss.sums[-1:] - before)
 
     def _descend_together(self, samples: Tensor) -> None:
@@ -102,7 +100,7 @@ class PpoUpdate:
         sums = torch.cat([gradient * samples, samples])
         self._ranks.add_up(sums)
         torch.div(sums[:-1], sums[-1], out=gradient)
-        self._descend()
+        self._graphs.run("the optimizer's step", self._optimizer.step)
 
     def _differentiate(self) -> None:
         """Leave the gradient of the minibatch's loss in the optimizer."""

@@ -173,6 +173,13 @@ class CudaEngine(OceanBase):
             self._launch("pf_reset", self.num_envs, _address(skip), _address(keys))
             self._present(skip)
 
+    def _env_mask(self, mask: Any) -> np.ndarray:
+        if isinstance(mask, torch.Tensor):  # such as `terminals`, which NumPy cannot read
+            if mask.dtype != torch.bool:
+                raise InvalidType(f"mask must hold one bool an env, not {mask.dtype} values")
+            mask = mask.cpu().numpy()
+        return super()._env_mask(mask)
+
     def _present(self, skip: torch.Tensor | None) -> None:
         if self.batch.spec.agents > 1:  # a lone agent is presented by the thread that stepped it
             self._launch("pf_present", self.batch.num_rows, _address(skip))

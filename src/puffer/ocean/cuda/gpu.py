@@ -1,11 +1,13 @@
 """Loads and launches an env's kernels: all of Ocean that only a GPU can run."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from puffer.errors import InvalidValue
-from puffer.ocean.cuda.nvrtc import INSTALL, compile_env
+from puffer.ocean.cuda import packages
+from puffer.ocean.cuda.nvrtc import compile_env
 
 BLOCK = 128  # threads
 
@@ -24,19 +26,13 @@ class Kernels:
             )
         properties = torch.cuda.get_device_properties(index)
         cubin = compile_env(header, f"sm_{properties.major}{properties.minor}").cubin
-        try:
-            from cuda import core
-        except ImportError as error:
-            raise InvalidValue(
-                f"Ocean on CUDA needs cuda-core ({error}): run `{INSTALL}`"
-            ) from None
-
+        core = packages.core()
         self.device = torch.device("cuda", index)
         self.memory: int = properties.total_memory
         self._core = core
         self._gpu = core.Device(index)
         self._code = core.ObjectCode.from_cubin(cubin)
-        self._kernels: dict[str, core.Kernel] = {}
+        self._kernels: dict[str, Any] = {}
 
     def launch(self, name: str, blocks: int, arguments: list[int]) -> None:
         """Queue a kernel on torch's current stream."""

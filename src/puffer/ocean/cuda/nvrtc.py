@@ -8,13 +8,13 @@ import json
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from puffer.errors import InvalidValue
 from puffer.ocean import catalog
 from puffer.ocean.compile import BuildError, fingerprint, own_sources
+from puffer.ocean.cuda import packages
 
-INSTALL = "pip install cuda-core cuda-bindings nvidia-cuda-nvrtc"
 # NVRTC fuses multiply-adds unless told not to, which would change an env's results.
 EXACT_MATHS = ["--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"]
 # C++20 has designated initialisers, and an env's constant tables must be on the device.
@@ -22,24 +22,12 @@ LANGUAGE = ["--std=c++20", "--device-as-default-execution-space", "--minimal"]
 
 
 class NvrtcError(BuildError, InvalidValue):
-    """NVRTC is missing, or has refused an env."""
+    """NVRTC has refused an env."""
 
 
 class Compiled(NamedTuple):
     ptx: bytes
     cubin: bytes
-
-
-def library() -> Any:
-    """The module cuda.bindings.nvrtc, with NVRTC loaded."""
-    try:
-        from cuda.bindings import nvrtc
-
-        nvrtc.nvrtcVersion()
-    except (ImportError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise NvrtcError(f"Ocean on CUDA needs NVRTC ({cause}): run `{INSTALL}`") from None
-    return nvrtc
 
 
 def compile_env(header: Path, arch: str = "sm_80") -> Compiled:
@@ -49,7 +37,7 @@ def compile_env(header: Path, arch: str = "sm_80") -> Compiled:
 
 @functools.cache
 def _compile(header: Path, fingerprint: int, arch: str) -> Compiled:
-    nvrtc = library()
+    nvrtc = packages.nvrtc()
     contract = catalog.CSRC / "env"
     with tempfile.TemporaryDirectory() as scratch:
         _write_as_cpp([*own_sources(header), *contract.glob("*.h")], scratch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,21 @@ class Lstm(nn.Module):
     def forward(
         self, x: Tensor, state: Tensor, sequences: SequenceMask | None
     ) -> tuple[Tensor, Tensor]:
+        from_input = functional.linear(x, self.cell.weight_ih, self.cell.bias_ih).float()
         if sequences is None:
-            states = [self._advance(x, state)]
+            states = [self._advance(from_input, state)]
         else:
-            steps = sequences.split(x)
+            steps = sequences.split(from_input)
             states = sequences.unroll(lambda step, old: self._advance(steps[step], old), state)
         return x + torch.cat(states)[:, : self.size], states[-1]
 
-    def _advance(self, x: Tensor, state: Tensor) -> Tensor:
-        return torch.cat(self.cell(x, state.chunk(2, 1)), 1).float()
+    def _advance(self, from_input: Tensor, state: Tensor) -> Tensor:
+        """The cell, written out: CUDA's autocast would round `LSTMCell`'s state to bfloat16."""
+        hidden, memory = state.chunk(2, 1)
+        gates = from_input + functional.linear(hidden, self.cell.weight_hh, self.cell.bias_hh)
+        let_in, keep, _, let_out = gates.sigmoid().chunk(4, 1)
+        memory = torch.addcmul(keep * memory, let_in, gates[:, 2 * self.size : -self.size].tanh())
+        return torch.cat([let_out * memory.tanh(), memory], 1)
 
 
 class MinGru(nn.Module):

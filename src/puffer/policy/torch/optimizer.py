@@ -1,12 +1,15 @@
 """Steps a network's weights with Adam or Muon, with all their state on the device."""
 
+import contextlib
 import math
+import warnings
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from puffer.config.train import TrainConfig
-from puffer.errors import InvalidType
+from puffer.errors import InvalidType, InvalidValue
 from puffer.policy.torch.adam import FlatAdam
 from puffer.policy.torch.muon import Muon, hidden_matrices
 
@@ -30,6 +33,8 @@ class FlatOptimizer:
         self.weights = torch.cat([p.detach().flatten() for p in self._parameters.values()])
         for name, view in self.views(self.weights).items():
             named[name].data = view
+        self._addresses = {name: p.data_ptr() for name, p in named.items()}
+        self._rnns = [part for part in network.modules() if isinstance(part, nn.RNNBase)]
         self.gradient, self.moment1, self.moment2 = (
             torch.zeros_like(self.weights) for _ in range(3)
         )
@@ -48,6 +53,26 @@ class FlatOptimizer:
             name: part.view(parameter.shape)
             for (name, parameter), part in zip(self._parameters.items(), parts, strict=True)
         }
+
+    @contextlib.contextmanager
+    def holding_parameters(self) -> Iterator[None]:
+        """For the network's passes. A parameter that left `weights` would silently never learn.
+
+        On a GPU, an RNN's `flatten_parameters` would move its own, and cuDNN advises that call.
+        """
+        with contextlib.ExitStack() as stack:
+            for rnn in self._rnns:
+                stack.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", "RNN module weights are not part of single")
+                vars(rnn)["flatten_parameters"] = _stay
+                stack.callback(vars(rnn).pop, "flatten_parameters")
+            yield
+        for name, address in self._addresses.items():
+            if self._parameters[name].data_ptr() != address:
+                raise InvalidValue(
+                    f"the policy moved its parameter {name} to other memory, where it would never "
+                    "be trained. Change parameters in place, as with `copy_`"
+                )
 
     def backward(self, loss: Tensor) -> None:
         """Set `gradient` to that of a scalar loss."""
@@ -86,3 +111,7 @@ class FlatOptimizer:
             weights.grad = gradient
             optimizer.state[weights].update(exp_avg=moment1, exp_avg_sq=moment2)
         return optimizer
+
+
+def _stay() -> None:
+    """Stands in for `flatten_parameters`."""

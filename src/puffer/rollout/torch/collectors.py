@@ -1,9 +1,8 @@
 """Plays a rollout: with envs on the device as one graph, or with envs on the host step by step."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,8 +14,6 @@ from puffer.rollout.torch import gpu
 from puffer.rollout.torch.faults import first_row, require_finite
 from puffer.rollout.torch.protocols import Behaviour, Buffer, Ending, Rows
 from puffer.util.ranks import Ranks
-
-Result = TypeVar("Result")
 
 _EVERY_ROW = slice(None)
 _TO_ACT = ("observations", "masks", "action_masks")
@@ -43,7 +40,7 @@ class TorchCollector(Collector):
     def __init__(self, engine: Engine, device: torch.device, ranks: Ranks) -> None:
         super().__init__(engine)
         self._device, self._ranks = device, ranks
-        self._graphs: dict[tuple[Any, ...], gpu.CudaGraph[Any]] = {}
+        self._graphs = gpu.Graphs(device)
         count = engine.batch_size * engine.batch.spec.agents
         self._all = torch.ones(count, dtype=torch.bool, device=device)
 
@@ -64,13 +61,6 @@ class TorchCollector(Collector):
         """The seconds spent in the envs, and the means of their infos."""
         return None, {}
 
-    def _as_graph(self, name: str, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Call `work(*arguments)`. A graph holds on to its arguments, so their ids stay theirs."""
-        key = name, *(each if isinstance(each, int) else id(each) for each in arguments)
-        if key not in self._graphs:
-            self._graphs[key] = gpu.CudaGraph(name, partial(work, *arguments), self._device)
-        return self._graphs[key]()
-
 
 class DeviceCollector(TorchCollector):
     """For envs whose arrays are tensors, and whose step only queues kernels.
@@ -80,7 +70,7 @@ class DeviceCollector(TorchCollector):
 
     def _play(self, behaviour: Behaviour, buffer: Buffer, steps: int) -> _Totals:
         self.engine.require_ready("train")
-        totals = self._as_graph("the rollout", self._rollout, behaviour, buffer, steps)
+        totals = self._graphs.run("the rollout", self._rollout, behaviour, buffer, steps)
         self.engine.synchronize()
         return _Totals(*gpu.fetch(totals).tolist())
 
@@ -147,13 +137,13 @@ class HostCollector(TorchCollector):
             acted += int(np.count_nonzero(batch.masks[self.ready.where]))
             self._point()
             # This waits for the copies from the batch, which the envs are about to rewrite.
-            actions = gpu.fetch(self._as_graph("the policy's step", self._act, behaviour, buffer))
+            actions = gpu.fetch(self._graphs.run("the policy's step", self._act, behaviour, buffer))
             self._step(actions.reshape(len(actions), *batch.spec.action_shape))
 
             where = self.ready.where
             self._upload((*_TO_ACT, "rewards"))
             self._point()
-            self._as_graph("the step's rewards", self._reward, buffer)
+            self._graphs.run("the step's rewards", self._reward, buffer)
             finite[where] &= np.isfinite(batch.rewards[where])
             if len(ended := self.ready.rows[batch.terminals[where] | batch.truncations[where]]):
                 self._end_episodes(behaviour, buffer, ended)
@@ -188,7 +178,7 @@ class HostCollector(TorchCollector):
                 final = torch.from_numpy(batch.final_observations[ids]).to(self._device)
                 buffer.close(Rows(place[0], place[1], self._all[: len(ids)]), final, ending)
         self._upload(_TO_END)
-        self._as_graph("the episodes' ends", self._terminate, behaviour, buffer)
+        self._graphs.run("the episodes' ends", self._terminate, behaviour, buffer)
 
     def _terminate(self, behaviour: Behaviour, buffer: Buffer) -> None:
         final, terminals, truncations = (self._ready[name] for name in _TO_END)
