@@ -1,15 +1,21 @@
 """Stable-Baselines3's PPO, on one torch thread: with networks this small, more do not help it."""
 
 import time
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
+import gymnasium
 import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common import vec_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
+from puffer.util.machine import usable_cores
 from puffer.vector.measure import Timer, rate
+from puffer.vector.preprocessing import Atari
 
 # By env: steps, and PPO's arguments. Many envs and large minibatches spread its cost for each call.
 TUNED: dict[str, tuple[int, dict[str, Any]]] = {
@@ -76,8 +82,20 @@ def defaults_timer(env: str, horizon: int) -> Timer:
     return _timer(VecNormalize(make_vec_env(env, 8)), n_steps=horizon)
 
 
-def _timer(envs: Any, **arguments: Any) -> Timer:
-    model = PPO("MlpPolicy", envs, device="cpu", **arguments)
+def atari_timer(stack: ExitStack, env: str, config: Any, kind: str) -> Timer:
+    """Its CNN, which is ours, with our wrappers and sizes, and with torch on every core."""
+    creator = Atari(partial(gymnasium.make, f"ale_py:{env}"))
+    envs = getattr(vec_env, kind)([creator] * config.vec.num_envs)
+    stack.callback(envs.close)
+    stack.callback(torch.set_num_threads, torch.get_num_threads())
+    torch.set_num_threads(usable_cores())
+    train = config.train
+    sizes = {"n_steps": train.horizon, "batch_size": train.minibatch_size}
+    return _timer(envs, "CnnPolicy", n_epochs=train.update_epochs, **sizes)
+
+
+def _timer(envs: Any, policy: str = "MlpPolicy", **arguments: Any) -> Timer:
+    model = PPO(policy, envs, device="cpu", **arguments)
 
     def update() -> int:
         model.learn(1, reset_num_timesteps=False)

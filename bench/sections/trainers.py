@@ -13,37 +13,41 @@ from bench.report.chart import Chart
 from bench.report.page import Block
 from bench.training import one_pass, training_timer
 from puffer.config.files import tuned
+from puffer.util.machine import usable_cores
 from puffer.vector.measure import compare
 
 NATIVE, TORCH, JAX, SB3 = "Puffer", "Puffer, torch learner", "PPO in JAX", "Stable-Baselines3"
+COMPILED = f"{TORCH}, compiled"
+TORCH_TARGETS = {1024: 0.7, 4096: 1.0}  # by the minibatch's size: times PPO in JAX
 SB3_DEFAULTS = f"{SB3}, its defaults"
-PORTED, PYTHON, HOPPER = "CartPole, in C or JAX", "CartPole-v1 in Python", "Hopper-v5"
+PORTED, PYTHON, HOPPER = "CartPole in C or JAX", "CartPole-v1 in Python", "Hopper-v5"
 
 
-def ported_env(effort: Effort, chart: Chart) -> Iterator[list[str]]:
-    work = one_pass()
-    timers = {NATIVE: training_timer("cartpole", **one_pass(learner="native"))}
+def ported_env(effort: Effort, chart: Chart, minibatch_size: int) -> Iterator[list[str]]:
+    work, case = one_pass(minibatch_size=minibatch_size), f"{PORTED}, minibatch {minibatch_size}"
+    timers = {NATIVE: training_timer("cartpole", **work | {"learner": "native"})}
+    if present("torch"):
+        work |= {"learner": "torch", "threads": usable_cores()}
+        timers[TORCH] = training_timer("cartpole", **work)
+        timers[COMPILED] = training_timer("cartpole", **work | {"torch_compile": not effort.quick})
     with ExitStack() as stack:
         if jax := in_own_venv(stack, "jax", "gymnax", "optax"):
             sizes = work["policy"]["hidden_size"], work["num_envs"], work["horizon"]
-            settings = *sizes, work["minibatch_size"], effort.pick(10, 1)
+            settings = *sizes, minibatch_size, effort.pick(10, 1)
             compiling = jax.call("bench.peers.jax_ppo:compile_seconds", *settings)
             timers[JAX] = jax.timer("bench.peers.jax_ppo:stepper", *settings)
-        if present("torch"):
-            timers[TORCH] = training_timer("cartpole", **one_pass(learner="torch"))
-        found = compare(timers, effort.seconds(3), turn=0.1)
+        found = compare(timers, effort.seconds(3), turn=0.2)
     for name in timers:
-        chart.add(PORTED, name, found.rate(name))
-    speeds = {name: quartiles(found.rate(name), short) for name in timers}
-    yield [PORTED, NATIVE, speeds[NATIVE]]
-    yield ["", TORCH, speeds.get(TORCH, ABSENT)]
-    if not jax:
-        yield ["", JAX, ABSENT]
-        return
-    leads = lead(found.ratio(NATIVE, JAX).median)
-    if TORCH in timers:
-        leads += f"; with torch, {lead(found.ratio(TORCH, JAX).median)}"
-    yield ["", f"{JAX}, after {number(compiling)} s of compiling", speeds[JAX], leads]
+        chart.add(case, name, found.rate(name))
+        row = [case * (name == NATIVE), name, quartiles(found.rate(name), short)]
+        if name == JAX:
+            row[1] += f", after {number(compiling)} s of compiling"
+        elif jax:
+            times = found.ratio(name, JAX).median
+            target = TORCH_TARGETS[minibatch_size] if name == COMPILED else None
+            row += [lead(times), at_least(times, target)]
+        yield row
+    yield from (["", name, ABSENT] for name in (TORCH, JAX) if name not in timers)
 
 
 def hopper() -> dict[str, Any]:
@@ -82,10 +86,10 @@ def python_env(
 
 def measure(effort: Effort) -> Block:
     chart = Chart("Training steps a second")
-    rows = [*ported_env(effort, chart)]
+    rows = [row for size in TORCH_TARGETS for row in ported_env(effort, chart, size)]
     rows += python_env(PYTHON, "CartPole-v1", one_pass(), effort, chart)
     if present("mujoco", "imageio"):
         rows += python_env(HOPPER, HOPPER, hopper(), effort, chart)
     else:
         rows.append([HOPPER, "", ABSENT])
-    return Block(table(["Env", "Trainer", "Steps/s", "Ours over it", "Target"], rows), chart)
+    return Block(table(["Env", "Trainer", "Steps/s", "Ours over the peer", "Target"], rows), chart)

@@ -18,4 +18,5 @@ class PpoConfig(TrainConfig):
     ent_coef: float = setting(0.0, "weight of the entropy bonus", low=0, high=100)
     final_ent_coef: float | None = setting(None, "its value at the end", float, low=0, high=100)
     vf_coef: float = setting(0.5, "weight of the value loss", low=0, high=1000)
+    torch_compile: bool = setting(False, "fuse the torch learner's operations, after a warm-up")
     overlap: bool = setting(False, "play each rollout during the update on the one before")

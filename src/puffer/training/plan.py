@@ -149,7 +149,8 @@ def _beyond_native(config: Config, module: Any, ranks: Ranks) -> str | None:
         ("device", train.device, ("auto", "cpu")),
         ("policy.core", policy.core, ("none",)),
         ("policy.encoder", policy.encoder, ("auto", "flat", "custom")),
-        ("train.precision", train.precision, ("float32",)),
+        ("train.precision", getattr(train, "precision", "float32"), ("float32",)),
+        ("train.torch_compile", getattr(train, "torch_compile", False), (False,)),
     ]:
         if value not in native:
             return f"{name}={value}"

@@ -29,7 +29,7 @@ def plain_loss(family, outputs, values, old):
     ("choices", "continuous", "masked"),
     [((3,), 0, False), ((3, 3), 0, True), ((), 2, False), ((2, 4), 2, True)],
 )
-def test_the_loss_and_its_gradient_are_the_plain_ones_even_in_a_sum(choices, continuous, masked):
+def test_the_loss_and_its_gradient_are_the_plain_ones(choices, continuous, masked):
     generator, family = torch.Generator().manual_seed(0), family_of(choices, continuous)
 
     def normal(*shape):
@@ -46,19 +46,20 @@ def test_the_loss_and_its_gradient_are_the_plain_ones_even_in_a_sum(choices, con
 
     loss = PpoLoss(family, vf_coef=3)
     loss.begin(clip_coef=0.2, ent_coef=0.05)
-    results = []
-    for scalar in loss(outputs, values, old), plain_loss(family, outputs, values, old):
-        total = 2 * scalar + outputs.square().mean()
-        inputs = outputs, values, family.log_std
-        results.append([total, *torch.autograd.grad(total, inputs, materialize_grads=True)])
-    torch.testing.assert_close(*results)
+    plain, inputs = plain_loss(family, outputs, values, old), (outputs, family.log_std, values)
+    expected = torch.autograd.grad(plain, inputs, allow_unused=True)
+    with torch.no_grad():
+        torch.testing.assert_close(loss.differentiate(outputs, values, old), expected)
+    policy, value, entropy, *_ = loss.means().tolist()
+    assert policy + 3 * value - 0.05 * entropy == pytest.approx(plain.item(), rel=1e-5)
     assert 0.2 < loss.means()[-1] < 0.8  # the share that was clipped
 
 
 def test_a_wild_ratio_is_capped_and_keeps_its_gradient():
     loss, one = PpoLoss(family_of((2,), 0), vf_coef=0.5), torch.ones(1)
     loss.begin(clip_coef=0.2, ent_coef=0)
-    outputs = torch.zeros(1, 2, requires_grad=True)
     old = {"log_prob": -500 * one, "advantage": -one, "target": one, "counts": one}
-    loss(outputs, one, old | {"choices": torch.tensor([[0]])}).backward()
-    assert outputs.grad[0].tolist() == pytest.approx(np.exp(20) * np.array([0.5, -0.5]))
+    gradient, *_ = loss.differentiate(
+        torch.zeros(1, 2), one, old | {"choices": one.long()[None] - 1}
+    )
+    assert gradient[0].tolist() == pytest.approx(np.exp(20) * np.array([0.5, -0.5]))

@@ -19,7 +19,7 @@ from puffer.policy.torch.inputs import ObservationEncoder
 from puffer.policy.torch.model import TorchModel, build_network, load_weights
 from puffer.policy.torch.networks import Network
 from puffer.policy.torch.optimizer import FlatOptimizer
-from puffer.policy.torch.working import working
+from puffer.policy.torch.working import threads_for, working
 from puffer.rollout.collector import RolloutStats
 from puffer.rollout.torch import gpu
 from puffer.rollout.torch.behaviour import ActorCritic
@@ -29,7 +29,6 @@ from puffer.rollout.torch.faults import require_finite
 from puffer.rollout.torch.gae import TOTALS, Advantages
 from puffer.util.machine import usable_cores
 
-_WORK_A_THREAD = 2**25  # weights times samples in a minibatch; with less, threads only wait
 _BYTES_A_WEIGHT = 32  # itself, the optimizer's arrays and their temporaries
 
 
@@ -46,9 +45,10 @@ class TorchPpo(Ppo):
         for tensor in network.state_dict().values():  # a user's module may ignore the seed
             ranks.copy_first(tensor)
         self._optimizer = optimizer = FlatOptimizer(network, train)
-        work = optimizer.weights.numel() * train.minibatch_size * (device.type == "cpu")
         cores = usable_cores() // ranks.on_this_machine
-        self.threads = train.threads or max(1, min(cores, work // _WORK_A_THREAD))
+        self.threads = train.threads or threads_for(optimizer, train.minibatch_size, cores)
+        # torch's idle threads spin, on cores that the envs' workers need.
+        self._acting_threads = threads_for(optimizer, rows, self.threads)
 
         self._collector = torch_collector(engine, device, ranks)
         self._behaviour = behaviour = ActorCritic(encoder, network, train, rows)
@@ -67,7 +67,7 @@ class TorchPpo(Ppo):
         self._rollouts += 1
         key = np.random.SeedSequence([self._train.seed, self._rollouts])
         self._generator.manual_seed(key.generate_state(self._ranks.rank + 1, np.uint64)[-1].item())
-        with working(self.threads, self._optimizer):
+        with working(self._acting_threads, self._optimizer):
             self._graphs.run("the rollout's start", self._buffer.carry_over)
             self._behaviour.sample_noise(self._generator)
             stats = self._collector.collect(self._behaviour, self._buffer, self._train.horizon)

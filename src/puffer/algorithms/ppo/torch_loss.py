@@ -1,7 +1,5 @@
 """PPO's loss on one minibatch."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -21,12 +19,11 @@ class PpoLoss:
     def __init__(self, family: DistributionFamily, vf_coef: float) -> None:
         self._family = family
         # Over the minibatches since `begin`: the policy loss, value loss, entropy, KL, clipped
-        # samples and samples. The loss weighs these by `_coefs`.
+        # samples and samples.
         self.sums = family.log_std.new_zeros(6, dtype=torch.float64)
-        self._coefs = family.log_std.new_tensor([1, vf_coef, 0, 0, 0, 0])
-        _, self._value_coef, self._entropy_coef, *_ = self._coefs.unbind()
-        self._limits = family.log_std.new_zeros(2)  # of the ratio's change from 1
-        self._low, self._high = self._limits.unbind()
+        self._value_coef, self._entropy_coef = vf_coef, family.log_std.new_zeros(())
+        # Of the ratio's change from 1.
+        self._low, self._high = family.log_std.new_zeros(()), family.log_std.new_zeros(())
 
     def begin(self, clip_coef: float, ent_coef: float) -> None:
         self._low.fill_(-clip_coef)
@@ -34,22 +31,16 @@ class PpoLoss:
         self._entropy_coef.fill_(-ent_coef)
         self.sums.zero_()
 
-    def __call__(self, outputs: Tensor, values: Tensor, old: dict[str, Tensor]) -> Tensor:
-        """A scalar for autograd, to which other losses can be added.
-
-        `old` has each sample's actions, "legal" if there are masks, "log_prob", "advantage",
-        "target", and "counts", which is 1, or 0 for padding.
-        """
-        apply: Any = _WrittenOut.apply
-        return apply(outputs, self._family.log_std, values, self._evaluate, old)
-
     def means(self) -> Tensor:
         """The policy loss, value loss, entropy, KL and clip fraction, from `sums`."""
         return self.sums[:-1] / self.sums[-1].clamp(min=1)
 
-    def _evaluate(
-        self, outputs: Tensor, values: Tensor, old: dict[str, Tensor]
-    ) -> tuple[Tensor, Gradients]:
+    def differentiate(self, outputs: Tensor, values: Tensor, old: dict[str, Tensor]) -> Gradients:
+        """The loss's gradients, written out: autograd would need a node for each small operation.
+
+        `old` has each sample's actions, "legal" if there are masks, "log_prob", "advantage",
+        "target", and "counts", which is 1, or 0 for padding. It is called without autograd.
+        """
         distribution = ActionDistribution(self._family, outputs, old.get("legal"))
         counts, cost = old["counts"], -old["advantage"]
         log_ratio = distribution.log_prob(old) - old["log_prob"]
@@ -69,24 +60,5 @@ class PpoLoss:
 
         losses = [unclipped.maximum(clipped), error.square_().mul_(0.5), entropy]
         terms = torch.stack([*losses, change - log_ratio, is_clipped.float(), counts])
-        self.sums += terms.mv(counts)
-        return terms.mv(share).dot(self._coefs), (grad_outputs, grad_log_std, grad_values)
-
-
-class _WrittenOut(torch.autograd.Function):
-    """The loss as one node, whose gradient is written out.
-
-    With a node for each of its small operations, training a 64 x 64 MLP on one CPU thread takes 6%
-    longer with minibatches of 1,024, and 8% longer with 128.
-    """
-
-    @staticmethod
-    def forward(
-        ctx: Any, outputs: Tensor, log_std: Tensor, values: Tensor, evaluate: Any, old: Any
-    ) -> Tensor:
-        loss, ctx.gradients = evaluate(outputs, values, old)
-        return loss
-
-    @staticmethod
-    def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return *(None if grad is None else grad * grad_loss for grad in ctx.gradients), None, None
+        self.sums += (terms * counts).sum(1)
+        return grad_outputs, grad_log_std, grad_values

@@ -1,6 +1,7 @@
 """PPO's update: epochs of minibatches of whole sequences, which for an MLP are single samples."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from puffer.algorithms.ppo.torch_loss import PpoLoss
 from puffer.config.ppo import PpoConfig
 from puffer.policy.torch.cores import SequenceMask
 from puffer.policy.torch.optimizer import FlatOptimizer
+from puffer.policy.torch.working import compiled
 from puffer.rollout.torch import gpu
 from puffer.rollout.torch.behaviour import ActorCritic
 from puffer.rollout.torch.buffer import RolloutBuffer
@@ -50,6 +52,7 @@ class PpoUpdate:
         arrays |= {name: getattr(advantages, name) for name in ("counts", "advantage", "target")}
         self._samples = {name: array.flatten(0, 1) for name, array in arrays.items()}
         self._graphs = gpu.Graphs(device)
+        self._differentiate = compiled(PpoUpdate._gradient, train.torch_compile)
 
     def run(self, rates: Rates, useful: int, most: int, generator: torch.Generator) -> None:
         """`useful` is how many sequences hold a sample to train on; `most`, on the fullest rank."""
@@ -86,12 +89,12 @@ class PpoUpdate:
         self._optimizer.flush_subnormals()
 
     def _train_minibatch(self) -> None:
-        self._differentiate()
+        self._differentiate(self)
         self._optimizer.step()
 
     def _train_minibatch_together(self) -> None:
         before = self.loss.sums[-1:].clone()
-        self._graphs.run("the gradient", self._differentiate)
+        self._graphs.run("the gradient", partial(self._differentiate, self))
         self._descend_together(self.loss.sums[-1:] - before)
 
     def _descend_together(self, samples: Tensor) -> None:
@@ -102,13 +105,16 @@ class PpoUpdate:
         torch.div(sums[:-1], sums[-1], out=gradient)
         self._graphs.run("the optimizer's step", self._optimizer.step)
 
-    def _differentiate(self) -> None:
+    def _gradient(self) -> None:
         """Leave the gradient of the minibatch's loss in the optimizer."""
         old, state, sequences = self._gather()
         with torch.enable_grad():
             outputs, values, _ = self._behaviour.forward(old, state, sequences)
-            loss = self.loss(outputs, values, old)
-        self._optimizer.backward(loss)
+        grad_outputs, grad_log_std, grad_values = self.loss.differentiate(outputs, values, old)
+        roots: list[tuple[Tensor, Tensor | None]] = [(outputs, grad_outputs), (values, grad_values)]
+        if grad_log_std is not None:
+            roots.append((self._behaviour.network.log_std, grad_log_std))
+        self._optimizer.backward_from(roots)
 
     def _gather(self) -> tuple[dict[str, Tensor], Tensor, SequenceMask | None]:
         """The minibatch's samples, time-major, and the state that each sequence starts from."""

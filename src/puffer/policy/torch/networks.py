@@ -17,6 +17,7 @@ _EMBEDDING_SIZE = 16
 # (channels, kernel, stride, padding) of each convolution.
 _DQN_LAYERS = ((32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0))
 _SMALLEST_FOR_DQN = 36
+_CPU_IMAGES = 128  # at a time: larger arrays get fresh pages from the system at every pass
 
 
 class Network(nn.Module):
@@ -121,6 +122,8 @@ class _Convolutional(nn.Module):
     def forward(self, inputs: Inputs) -> Tensor:
         grid, is_bytes = self._grid, self._columns is None
         x = inputs[self._key] if is_bytes else inputs["features"][:, self._columns]
+        if is_bytes and x.is_cpu and not torch.compiler.is_compiling() and len(x) > _CPU_IMAGES:
+            return torch.cat([self({self._key: part}) for part in torch.split(x, _CPU_IMAGES)])
         x = x.reshape(len(x), grid.before, grid.height, grid.width, grid.after)
         # Channels last in memory, which convolutions are fastest on.
         x = x.permute(0, 2, 3, 1, 4).flatten(3).contiguous().permute(0, 3, 1, 2)

@@ -76,8 +76,13 @@ class FlatOptimizer:
 
     def backward(self, loss: Tensor) -> None:
         """Set `gradient` to that of a scalar loss."""
-        gradients = torch.autograd.grad(loss, self._nonempty, materialize_grads=True)
-        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
+        self.backward_from([(loss, None)])
+
+    def backward_from(self, roots: list[tuple[Tensor, Tensor | None]]) -> None:
+        """The same, given some results of the network, each with the loss's gradient for it."""
+        results, given = zip(*[root for root in roots if root[0].requires_grad], strict=True)
+        gradients = torch.autograd.grad(results, self._nonempty, given, materialize_grads=True)
+        self.gradient.copy_(torch.cat([gradient.reshape(-1) for gradient in gradients]))
 
     def step(self) -> None:
         """Clip and descend. A gradient that is not finite counts as 0, and shows in `norms`."""

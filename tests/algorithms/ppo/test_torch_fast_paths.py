@@ -1,0 +1,37 @@
+"""What the torch learner does only for speed, beside the plain way."""
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box
+from torch_runs import advance, chaos, learner_for
+
+from puffer.core.batch import Field
+from puffer.policy.torch import networks
+
+pytestmark = pytest.mark.no_sanitizer
+
+
+def test_torch_compile_trains_as_eager_calls_do(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    results, graphs = [], torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    for torch_compile in (False, True):
+        envs = chaos(action_space=Box(-1, 1, (2,)))
+        learner = learner_for(envs, {"num_layers": 1}, torch_compile=torch_compile)
+        losses = advance(learner, 3)
+        results.append(learner.model().weights | vars(losses))
+    assert 2 <= torch._dynamo.utils.counters["stats"]["unique_graphs"] - graphs <= 6
+    for key, value in results[0].items():
+        np.testing.assert_allclose(results[1][key], value, atol=1e-4, err_msg=key)
+
+
+def test_many_images_give_the_same_features_and_gradients_in_parts(monkeypatch):
+    field = Field("", "box", "uint8", (2, 36, 36))
+    encoder = type("Encoder", (), {"columns": {}, "key": lambda self, field: "image"})()
+    layers = networks._Convolutional(field, encoder, networks.Grid.of(field))
+    inputs, results = {"image": torch.randint(256, (7, 2, 36, 36), dtype=torch.uint8)}, []
+    for at_a_time in (7, 3):
+        monkeypatch.setattr(networks, "_CPU_IMAGES", at_a_time)
+        features = layers(inputs)
+        results.append([features, *torch.autograd.grad(features.sum(), [*layers.parameters()])])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
