@@ -10,7 +10,7 @@ from puffer.ocean.compile import BuildError
 # that is too old for CUDA 13's code.
 EXTRAS = {
     "cuda": ["cuda-bindings>=13.5,<14", "cuda-core>=1.0", "nvidia-cuda-nvrtc>=13.0.48"],
-    "cuda12": ["cuda-bindings>=12.9.4,<13", "cuda-core>=1.0,<1.1", "nvidia-cuda-nvrtc-cu12>=12.6"],
+    "cuda12": ["cuda-bindings>=12.9.4,<13", "cuda-core>=1.0,<1.3", "nvidia-cuda-nvrtc-cu12>=12.6"],
 }
 
 
