@@ -34,11 +34,11 @@ C_SOURCES = {
     "puffer.native._binding": (
         ["csrc/os/pool.c"]
         + [f"csrc/nn/{name}.c" for name in ("mlp", "normalizer", "optimizer")]
-        + [
-            f"csrc/rl/{name}.c"
-            for name in ("actor_critic", "collect", "gae", "ppo", "rollout_buffer", "tape")
-        ],
-        ["csrc/nn/kernels.c", "csrc/rl/observations.c", "csrc/rl/ppo_kernel.c"],
+        + [f"csrc/rl/{name}.c" for name in ("collect", "tape")]
+        + [f"csrc/rl/{name}.c" for name in ("actor_critic", "gae", "ppo", "rollout_buffer")]
+        + [f"csrc/rl/{name}.c" for name in ("features", "off_policy", "replay_buffer")],
+        ["csrc/nn/kernels.c", "csrc/rl/observations.c"]
+        + [f"csrc/rl/{name}_kernel.c" for name in ("dqn", "ppo", "sac", "td3")],
     ),
     "puffer.util._lifeline": (["csrc/os/lifeline.c"], []),
     "puffer.vector.workers._sync": (["csrc/os/counter.c"], []),

@@ -10,6 +10,7 @@ const pf_kernels PF_THIS_ISA(pf_kernels) = {
     .forward = forward,
     .begin_backward = begin_backward,
     .backward = backward,
+    .input_gradient = input_gradient,
     .prepare_distribution = prepare_distribution,
     .sample = sample_actions,
     .log_prob = action_log_prob,
@@ -17,4 +18,5 @@ const pf_kernels PF_THIS_ISA(pf_kernels) = {
     .sum_gradients = sum_gradients,
     .adam = adam,
     .muon = muon,
+    .blend = blend,
 };

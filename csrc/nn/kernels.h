@@ -7,6 +7,8 @@
 #include "nn/normalizer.h"
 #include "nn/optimizer.h"
 
+enum { PF_NO_GRADIENT = -1 };
+
 struct pf_kernels {
     // From inputs[count][features] to outputs[count][features]. `sums` may be null.
     void (*normalize)(const pf_normalizer *normalizer, const float *inputs, int count,
@@ -18,9 +20,10 @@ struct pf_kernels {
     void (*begin_backward)(const pf_mlp *mlp, int thread);
     // Adds to a gradient, once `forward`'s outputs have been replaced by their own. Each weight
     // gets one addition, so adding a spare later gives the same bits as adding here would have.
-    // `count` is a multiple of PF_VECTOR. `grad_inputs` gets a column for each input, or is null.
-    void (*backward)(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count,
-                     pf_column *grad_inputs);
+    // `count` is a multiple of PF_VECTOR. With PF_NO_GRADIENT, it only prepares `input_gradient`.
+    void (*backward)(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count);
+    // After `backward`: fills a column for each input from `first` on.
+    void (*input_gradient)(const pf_mlp *mlp, int thread, int count, int first, pf_column *out);
 
     // Turns the logits into log-probabilities. It must come before the next three.
     void (*prepare_distribution)(const pf_distribution *distribution);
@@ -39,6 +42,8 @@ struct pf_kernels {
     // Skips the tensors that use Muon.
     void (*adam)(const pf_optimizer *optimizer, const pf_step *step, pf_span span);
     void (*muon)(const pf_optimizer *optimizer, const pf_step *step, const pf_slot *slot);
+    // Moves `count` weights a share of the way to others. A share of 1 copies them.
+    void (*blend)(float *weights, const float *others, size_t count, float share);
 };
 
 extern const pf_kernels PF_EVERY_ISA(pf_kernels);

@@ -61,9 +61,9 @@ void pf_actor_critic_clear_gradient(const pf_actor_critic *policy, int gradient)
 
 void pf_actor_critic_backward(const pf_actor_critic *policy, int thread, int gradient,
                               const float *inputs, int count) {
-    policy->kernels->backward(policy->actor, thread, gradient, inputs, count, NULL);
+    policy->kernels->backward(policy->actor, thread, gradient, inputs, count);
     if (policy->critic != policy->actor)
-        policy->kernels->backward(policy->critic, thread, gradient, inputs, count, NULL);
+        policy->kernels->backward(policy->critic, thread, gradient, inputs, count);
 }
 
 static pf_decision act(pf_behaviour *self, const pf_tile *tile, const pf_noise *noise) {
@@ -81,7 +81,7 @@ static pf_decision act(pf_behaviour *self, const pf_tile *tile, const pf_noise *
 void pf_actor_critic_init(pf_actor_critic *policy, const pf_spec *spec, const pf_mlp *actor,
                           const pf_mlp *critic, int threads, int isa, pf_arena *arena) {
     *policy = (pf_actor_critic){
-        .behaviour = {act},
+        .behaviour = {.act = act},
         .spec = *spec,
         .kernels = pf_kernels_for(isa),
         .actor = actor,

@@ -217,6 +217,8 @@ void pf_collector_record(pf_collector *collector, int index, pf_rows rows) {
     }
     flush(&terminated);
     flush(&truncated);
+    pf_behaviour *behaviour = collector->behaviour;
+    if (behaviour->after_step && !region->error) behaviour->after_step(behaviour, rows.count);
 }
 
 void pf_collector_cut(pf_collector *collector, int index, pf_rows rows) {

@@ -30,6 +30,8 @@ typedef struct {
 typedef struct pf_behaviour pf_behaviour;
 struct pf_behaviour {
     pf_decision (*act)(pf_behaviour *self, const pf_tile *tile, const pf_noise *noise);
+    // Null, or for one region: so many rows' results are in the buffer, and it may learn from them.
+    void (*after_step)(pf_behaviour *self, int64_t rows);
 };
 
 // Why a transition closes, other than by its agent's next action.

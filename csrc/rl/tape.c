@@ -185,7 +185,7 @@ void pf_replayer_init(pf_replayer *replayer, const pf_spec *spec, int extras, in
                       pf_arena *arena) {
     const size_t width = pf_action_columns(spec) + extras;
     *replayer = (pf_replayer){
-        .behaviour = {repeat_decision},
+        .behaviour = {.act = repeat_decision},
         .spec = *spec,
         .extras = extras,
         .num_tapes = num_tapes,

@@ -33,8 +33,7 @@ CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class ReinforceConfig(TrainConfig):
-    algorithm = "reinforce"
-
+    algo: str = setting("reinforce", "the algorithm")
     rollout_steps: int = setting(64, "steps of each env between updates", low=1)
 
 
@@ -101,7 +100,8 @@ class Trajectories:
 class Reinforce:
     """The algorithm: one step along the policy gradient after each rollout."""
 
-    threads = 1
+    threads, replay = 1, None
+    gradient_steps = property(lambda self: self._optimizer.steps.item())
 
     def __init__(self, plan, engine):
         self._plan, self._train = plan, plan.train

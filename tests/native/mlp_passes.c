@@ -51,7 +51,8 @@ int main(int argc, char **argv) {
     static _Alignas(64) pf_column grad_inputs[MOST_INPUTS];
     begin_backward(&mlp, 0);
     forward(&mlp, 0, inputs, COUNT); // for this loss, the outputs are their own gradient
-    backward(&mlp, 0, 0, inputs, COUNT, grad_inputs);
+    backward(&mlp, 0, 0, inputs, COUNT);
+    input_gradient(&mlp, 0, COUNT, 0, grad_inputs);
 
     printf("[");
     for (int i = 0; i < layers; i++) {

@@ -102,7 +102,7 @@ static void close_transitions(pf_buffer *self, const pf_tile *tile, pf_ending en
     for (int i = 0; i < tile->count; i++) finish((Replay *)self, tile, i, ending);
 }
 
-static Fixed fixed = {.behaviour = {act}};
+static Fixed fixed = {.behaviour = {.act = act}};
 static Replay replay = {
     .buffer = {begin, has_room, open_transitions, add_rewards, close_transitions,
                replay.open_index},

@@ -5,7 +5,6 @@
 #include "nn/kernels/functions.h"
 #include "nn/kernels/vector.h"
 
-#define HALF_LOG_TWO_PI 0.91893853f
 #define ILLEGAL_LOGIT -1e30f // finite, so that a part with no legal choice is uniform
 
 // Turns `count` rows of logits into log-probabilities, in place, and fills `probs`.
@@ -41,11 +40,6 @@ static void prepare_distribution(const pf_distribution *dist) {
         softmax(dist->outputs + first, dist->probs + first, parts->choices[part]);
 }
 
-ENV_FN Rng rng_at(Rng stream, uint32_t counter) {
-    stream.counter = counter;
-    return stream;
-}
-
 static void sample_actions(const pf_distribution *dist, const pf_noise *noise, pf_column *actions) {
     const pf_action_parts *parts = &dist->parts;
     for (int part = 0, first = 0; part < parts->discrete; first += parts->choices[part++]) {
@@ -72,11 +66,7 @@ static void sample_actions(const pf_distribution *dist, const pf_noise *noise, p
         const float std = pf_exp(dist->log_std[part]);
         const float *restrict mean = dist->outputs[dist->parts.logits + part];
         float *restrict action = actions[parts->discrete + part];
-        EACH_SAMPLE { // Box and Muller's transform
-            Rng rng = rng_at(stream, 2 * noise->counters[i]);
-            float length = pf_sqrt(pf_abs(2.0f * pf_log(1.0f - pf_uniform(&rng, 0.0f, 1.0f))));
-            action[i] = mean[i] + std * length * pf_cos(pf_uniform(&rng, -PF_PI, PF_PI));
-        }
+        EACH_SAMPLE action[i] = mean[i] + pf_gaussian(stream, noise->counters[i], std);
     }
 }
 

@@ -1,12 +1,14 @@
-// exp, log and tanh without branches or calls, so that loops over them vectorise.
+// exp, log, tanh and noise without branches or calls, so that loops over them vectorise.
 #pragma once
 
 #include "env/maths.h"
+#include "env/random.h"
 #include "nn/tile.h"
 
 #define EACH_SAMPLE _Pragma("GCC unroll 1") for (int i = 0; i < PF_TILE; i++)
 #define TILE_ARRAY _Alignas(64) float
 #define PF_LN2 0.69314718f
+#define HALF_LOG_TWO_PI 0.91893853f
 
 // Relative error under 3e-7; exactly 0 below -87, and saturating above 87.
 ENV_FN float pf_exp(float x) {
@@ -32,4 +34,23 @@ ENV_FN float pf_tanh(float x) {
     float above = 1.0f + s * (1.29680614e-1f + s * (2.99704640e-3f + s * 1.19405905e-5f));
     float tail = 2.40024529e-2f + s * (2.45254644e-4f + s * 2.62640921e-7f);
     return bounded * above / (1.0f + s * (4.63013322e-1f + s * tail));
+}
+
+// 1 - tanh(x)^2, which keeps its sign and its precision where tanh is near 1. It is never
+// subnormal.
+ENV_FN float pf_tanh_slope(float x) {
+    float e = pf_exp(-2.0f * pf_min(pf_abs(x), 15.0f));
+    return 4.0f * e / ((1.0f + e) * (1.0f + e));
+}
+
+ENV_FN Rng rng_at(Rng stream, uint32_t counter) {
+    stream.counter = counter;
+    return stream;
+}
+
+// A stream's Gaussian number at an index, by Box and Muller's transform.
+ENV_FN float pf_gaussian(Rng stream, uint32_t index, float std) {
+    Rng rng = rng_at(stream, 2 * index);
+    float length = pf_sqrt(pf_abs(2.0f * pf_log(1.0f - pf_uniform(&rng, 0.0f, 1.0f))));
+    return std * length * pf_cos(pf_uniform(&rng, -PF_PI, PF_PI));
 }

@@ -43,8 +43,7 @@ static void begin_backward(const pf_mlp *mlp, int thread) {
 }
 
 // Each layer's activations are overwritten by their own gradient once nothing else needs them.
-static void backward(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count,
-                     pf_column *grad_inputs) {
+static void backward(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count) {
     const pf_mlp_scratch *scratch = &mlp->scratch[thread];
     const Ending through = mlp->activation == PF_TANH ? THROUGH_TANH : THROUGH_RELU;
     float *const *hidden = scratch->hidden;
@@ -53,11 +52,14 @@ static void backward(const pf_mlp *mlp, int thread, int gradient, const float *i
     const pf_tensor *weight = &mlp->layers[layer + 1].weight;
     const size_t outputs = mlp->outputs;
     const float *grad_outputs = scratch->outputs[0];
-    float *grad_bias = pf_gradient(&mlp->layers[layer + 1].bias, gradient);
-    for (size_t k = 0; k < outputs; k++) grad_bias[k] += total(grad_outputs + k * PF_TILE, count);
-    multiply((Product){grad_outputs, PF_TILE, 1, hidden[layer], pf_gradient(weight, gradient),
-                       outputs, count, pf_width(weight), weight->pitch},
-             ACCUMULATE);
+    if (gradient != PF_NO_GRADIENT) {
+        float *grad_bias = pf_gradient(&mlp->layers[layer + 1].bias, gradient);
+        for (size_t k = 0; k < outputs; k++)
+            grad_bias[k] += total(grad_outputs + k * PF_TILE, count);
+        multiply((Product){grad_outputs, PF_TILE, 1, hidden[layer], pf_gradient(weight, gradient),
+                           outputs, count, pf_width(weight), weight->pitch},
+                 ACCUMULATE);
+    }
     multiply((Product){grad_outputs, 1, PF_TILE, pf_weights(weight), hidden[layer], count, outputs,
                        pf_width(weight), weight->pitch},
              through);
@@ -67,16 +69,22 @@ static void backward(const pf_mlp *mlp, int thread, int gradient, const float *i
         const size_t width = pf_width(weight), pitch = weight->pitch;
         const size_t x_width = weight->padded_rows, x_pitch = input_pitch(mlp, layer);
         const float *x = layer == 0 ? inputs : hidden[layer - 1];
-        multiply_any((Product){x, 1, x_pitch, hidden[layer], pf_gradient(weight, gradient), x_width,
-                               count, width, pitch},
-                     ACCUMULATE);
-        add_rows(hidden[layer], count, pitch, pf_gradient(&mlp->layers[layer].bias, gradient));
+        if (gradient != PF_NO_GRADIENT) {
+            multiply_any((Product){x, 1, x_pitch, hidden[layer], pf_gradient(weight, gradient),
+                                   x_width, count, width, pitch},
+                         ACCUMULATE);
+            add_rows(hidden[layer], count, pitch, pf_gradient(&mlp->layers[layer].bias, gradient));
+        }
         if (layer > 0)
             multiply_any((Product){hidden[layer], pitch, 1, scratch->transposed[layer],
                                    hidden[layer - 1], count, width, x_width, x_pitch},
                          through);
     }
-    for (int k = 0; grad_inputs && k < mlp->inputs; k++)
-        dot_rows(hidden[0], count, pf_width(weight), weight->pitch,
-                 pf_weights(weight) + k * weight->pitch, 0.0f, grad_inputs[k]);
+}
+
+static void input_gradient(const pf_mlp *mlp, int thread, int count, int first, pf_column *out) {
+    const pf_tensor *weight = &mlp->layers[0].weight;
+    for (int k = first; k < mlp->inputs; k++)
+        dot_rows(mlp->scratch[thread].hidden[0], count, pf_width(weight), weight->pitch,
+                 pf_weights(weight) + k * weight->pitch, 0.0f, out[k - first]);
 }

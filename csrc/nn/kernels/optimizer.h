@@ -140,3 +140,8 @@ static void muon(const pf_optimizer *optimizer, const pf_step *step, const pf_sl
         for (size_t column = 0; column < width; column += LANES)
             AT(weights + row * pitch + column) -= rate * AT(direction + row * width + column);
 }
+
+static void blend(float *restrict weights, const float *restrict others, size_t count,
+                  float share) {
+    for (size_t i = 0; i < count; i++) weights[i] = (1.0f - share) * weights[i] + share * others[i];
+}

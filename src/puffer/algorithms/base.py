@@ -1,6 +1,7 @@
 """What the training loop asks of an algorithm, and what an algorithm is given."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from puffer.config.train import TrainConfig
@@ -8,6 +9,7 @@ from puffer.policy.model import Model
 from puffer.policy.net_spec import NetSpec, Tensors
 from puffer.policy.spaces import PolicySpaces
 from puffer.rollout.collector import RolloutStats
+from puffer.rollout.native.replay import Replay
 from puffer.util.ranks import Ranks
 
 Settings = TypeVar("Settings", bound=TrainConfig)
@@ -25,6 +27,13 @@ class Plan(Generic[Settings]):
     device: str  # "cpu", "cuda" or "cuda:N"
     ranks: Ranks
     rollouts: str = "central"  # or "local", if the engine's workers are to play them
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The one setting that every algorithm has a schedule for."""
+
+    learning_rate: float = field(metadata={"label": "learning rate"})
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class Algorithm(Protocol):
     """
 
     threads: int  # that it uses: `train.threads`, or else as many as its work can keep busy
+    gradient_steps: int  # the minibatches learned from in the run
+    replay: Replay | None  # if it has one, a run keeps it in a file of its own
 
     def iterate(self, done: float) -> Iteration:
         """Collect and learn once. `done` is the share of the run's steps taken so far."""
@@ -65,6 +76,19 @@ class Algorithm(Protocol):
 
     def load_state(self, state: Tensors, same_envs: bool) -> None:
         """Go on from a checkpoint. `same_envs` says that the envs are back where they were."""
+
+
+def scheduled(train: TrainConfig, done: float, first: float, last: float | None) -> float:
+    """A setting that moves from `first` to `last`, once a share of the run is `done`."""
+    left = 1 - done
+    if train.schedule == "cosine":
+        left = (1 - math.cos(math.pi * left)) / 2
+    return first if last is None else last + (first - last) * left
+
+
+def learning_rate(train: TrainConfig, done: float) -> float:
+    last = train.learning_rate * train.min_lr_ratio if train.anneal_lr else None
+    return scheduled(train, done, train.learning_rate, last)
 
 
 def diverged() -> FloatingPointError:

@@ -7,14 +7,21 @@ from typing import Any
 
 from puffer.cli.env_flags import add_drop_flag
 from puffer.cli.output import program
-from puffer.config.files import apply_file, env_parameters, tuned
-from puffer.config.settings import FIELDS, Config, home_of, key_name, mistyped
+from puffer.config.files import apply_file, env_parameters, starting_point
+from puffer.config.settings import (
+    FIELDS,
+    Config,
+    home_of,
+    key_name,
+    mistyped,
+    refuse_other_algorithms,
+)
 from puffer.config.values import canonical
 from puffer.errors import InvalidValue
 from puffer.ocean import catalog
 from puffer.util.text import printable
 
-_SHORT_FLAGS = ("seed", "learner", "device", "threads")  # of [train] settings
+_SHORT_FLAGS = ("algo", "seed", "learner", "device", "threads")  # of [train] settings
 _HELP_COLUMN = 40
 
 
@@ -31,22 +38,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None = None) -> Config:
     """The settings that a command line asks for, over `base` or the env's tuned ones."""
-    config = base or tuned(env)
-    if arguments.config:
-        given = [(*name.partition("."), text) for name, text in arguments.settings.items()]
-        policy = {key: text for section, _, key, text in given if canonical(section) == "policy"}
-        config = apply_file(config, arguments.config, env, policy)
     short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
     short["policy.drop"] = arguments.drop and ",".join(arguments.drop)
     flags = arguments.settings | {name: text for name, text in short.items() if text is not None}
+
+    def under(wanted: str) -> dict[str, Any]:
+        given = [(*name.partition("."), text) for name, text in flags.items()]
+        return {key: text for section, _, key, text in given if canonical(section) == wanted}
+
+    config = base or starting_point(env, under("train"), arguments.config or None)
+    if arguments.config:
+        config = apply_file(config, arguments.config, env, under("policy"))
+    fields = config.fields
     for name, text in flags.items():
         section, _, key = name.partition(".")
         if canonical(section) == "env":
             config = config.updated({"env": env_parameters({key: text}, "--", env)})
-        elif key_name(key) in FIELDS.get(canonical(section), ()):
+        elif key_name(key) in fields.get(canonical(section), ()):
             config = config.updated({section: {key: text}})
         else:
-            meant = home_of(key, canonical(section)) or mistyped(key, canonical(section))
+            refuse_other_algorithms(key, config)
+            meant = home_of(key, canonical(section), fields)
+            meant = meant or mistyped(key, canonical(section), fields)
             hint = f"see `{program()} train ENV --help`"
             if meant:
                 hint = f"did you mean {_flag(meant)}?"
@@ -57,7 +70,7 @@ def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None 
 def describe(env: str | None, config: Config) -> str:
     """Every setting, with its value."""
     entries: list[tuple[str, Any, str]] = []
-    for section, fields in FIELDS.items():
+    for section, fields in config.fields.items():
         for key, field in fields.items():
             choices = field.metadata["rule"].choices
             about = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")

@@ -16,10 +16,12 @@ from puffer.util.text import count, duration, figure, printable
 
 _JSON_KEYS = (
     "checkpoint",
+    "algo",
     "learner",
     "device",
     "rollouts",
     "steps",
+    "gradient_steps",
     "seconds",
     "steps_per_second",
     "eval_return",

@@ -126,7 +126,7 @@ def _refuse_mistakes(arguments: argparse.Namespace, config: Config) -> None:
 def _ranges(arguments: argparse.Namespace, config: Config) -> "Ranges":
     from puffer.sweep import ranges
 
-    files = filter(None, [arguments.config, tuned_file(arguments.env)])
+    files = filter(None, [arguments.config, tuned_file(arguments.env, config.train.algo)])
     found = next(
         filter(None, (ranges.from_file(one, config, arguments.env) for one in files)), None
     )

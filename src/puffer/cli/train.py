@@ -1,4 +1,4 @@
-"""Train a policy with PPO, save it under runs/ and evaluate it.
+"""Train a policy, save it under runs/ and evaluate it.
 
 Settings come from the defaults, then the env's tuned ones, then --config, then flags.
 """

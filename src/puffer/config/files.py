@@ -10,7 +10,7 @@ from typing import Any
 from puffer.config import pufferlib
 from puffer.config.findings import Findings
 from puffer.config.parsing import Fraction, Sections, is_yaml, parse, read, read_text
-from puffer.config.settings import SECTIONS, Config
+from puffer.config.settings import SECTIONS, Config, named_algorithm
 from puffer.config.typos import intended
 from puffer.config.values import Rule, canonical, guess
 from puffer.errors import InvalidValue, UserError
@@ -31,6 +31,7 @@ _FAMILIES = {
     r"(minigrid:)?MiniGrid-KeyCorridor.+": "minigrid_corridor",
     r"(minigrid:)?MiniGrid-.+": "minigrid",
     r"LunarLander-v3": "lunar_lander",
+    r"LunarLanderContinuous-v3": "lunar_lander_continuous",
     r"Blackjack-v1": "blackjack",
     r"FrozenLake-v1": "frozen_lake",
     r"CliffWalking-v1": "cliff_walking",
@@ -49,6 +50,20 @@ _OCEAN_TWINS = {
     "MountainCarContinuous-v0": "mountain_car_continuous",
     "Pendulum-v1": "pendulum",
 }
+# Under the other algorithms, these share a file unless they have their own.
+_BROADER: dict[str | None, str] = dict.fromkeys(
+    (
+        "ant",
+        "half_cheetah",
+        "mujoco_balance",
+        "humanoid",
+        "humanoid_standup",
+        "mujoco_small",
+        "swimmer",
+    ),
+    "mujoco",
+)
+_TUNED = Path(__file__).parent / "tuned"
 _UNRECORDED = "unrecorded"  # a section, which only a run writes
 _MOST_UNRECORDED = 100
 
@@ -159,29 +174,54 @@ def as_toml(config: Config, unrecorded: Iterable[str] = ()) -> str:
     return tomli_w.dumps(sections)
 
 
-def tuned(env_name: str | None) -> Config:
-    """The defaults, under the env's own settings if it has any."""
-    path = tuned_file(env_name)
-    if path is None:
-        return Config()
-    if str(env_name).endswith(".h"):  # the file beside a user's header may be in any encoding
-        return apply_file(Config(), path)
-    return _shipped(path.read_text("utf-8"), path)
+def starting_point(
+    env_name: str | None, train: Mapping[str, Any], path: str | os.PathLike[str] | None
+) -> Config:
+    """The tuned settings for the algorithm that some [train] entries name, or else the file."""
+    algo = named_algorithm(train)
+    if algo is None and path is not None and not is_yaml(path):
+        algo = named_algorithm(read(path).get("train", {}), f"{path}: ")
+    return tuned(env_name, algo)
+
+
+def tuned(env_name: str | None, algo: str | None = None) -> Config:
+    """An algorithm's defaults, under the env's own settings for it if it has any.
+
+    The env's main file, which is for PPO unless it says otherwise, also describes its task.
+    """
+    path, main = tuned_file(env_name), Config()
+    if path and str(env_name).endswith(
+        ".h"
+    ):  # the file beside a user's header may be in any encoding
+        main = apply_file(starting_point(None, {}, path), path)
+    elif path:
+        main = _shipped(path.read_text("utf-8"), path, main.train.algo)
+    if algo in (None, main.train.algo):
+        return main
+    path = tuned_file(env_name, algo)
+    own = _shipped(path.read_text("utf-8"), path, algo) if path else Config.defaults(algo)
+    task = {"policy": main.policy.make_arguments, "train": {"self_play": main.train.self_play}}
+    return own.updated(task | {"env": main.env, "info": vars(main.info)})
 
 
 @functools.cache  # checking them is a twentieth of a short run
-def _shipped(text: str, path: Path) -> Config:
-    return _apply(Config(), parse(text, path), path, None, {})
+def _shipped(text: str, path: Path, algo: str) -> Config:
+    return _apply(Config.defaults(algo), parse(text, path), path, None, {})
 
 
-def tuned_file(env_name: str | None) -> Path | None:
+def tuned_file(env_name: str | None, algo: str | None = None) -> Path | None:
+    """The env's main file, or else the one that we ship for another algorithm than PPO."""
+    name = _OCEAN_TWINS.get(env_name or "") or _family(env_name)
+    if algo not in (None, "ppo"):
+        name = name or (env_name if catalog.find(env_name or "") else None)
+        paths = [_TUNED / str(algo) / f"{one}.toml" for one in (name, _BROADER.get(name))]
+        return next(filter(Path.is_file, paths), None)
     header = catalog.locate(env_name)
     if header and header.with_suffix(".toml").is_file():
         return header.with_suffix(".toml")
-    if twin := _OCEAN_TWINS.get(env_name or ""):
-        return catalog.settings(twin)
-    family = _family(env_name)
-    return Path(__file__).parent / "tuned" / f"{family}.toml" if family else None
+    if env_name in _OCEAN_TWINS:
+        return catalog.settings(str(name))
+    return _TUNED / f"{name}.toml" if name else None
 
 
 def _family(env_name: str | None) -> str | None:

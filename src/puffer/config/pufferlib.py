@@ -153,12 +153,16 @@ class _File:
         given = self._take("train", "batch_size")
         if given is None or str(given).lower() == "auto":
             return
+        if "horizon" not in self._config.fields["train"]:
+            raise InvalidValue(
+                "unknown setting train.batch_size; did you mean train.minibatch_size?"
+            )
         size = _COUNT.read(given, "train.batch_size")
         rows = self._count("vec", "num_envs", self._config.vec.num_envs) * self._agents_each()
         if self._word("train", "horizon") == "auto":
             self._replace("train", "horizon", max(size // rows, 1))
             return
-        steps = rows * self._count("train", "horizon", vars(self._config.train).get("horizon", 1))
+        steps = rows * self._count("train", "horizon", vars(self._config.train)["horizon"])
         if size == steps:
             self._findings.unused.append("train.batch_size")
         elif self.is_pufferlibs:
@@ -170,10 +174,12 @@ class _File:
             )
 
     def drop_unknown_keys(self) -> None:
+        fields = self._config.fields
         for section, entries in list(self._sections.items()):
-            if section in FIELDS:
-                for key in [key for key in entries if key_name(key) not in FIELDS[section]]:
-                    if (home := home_of(key, section)) or not mistyped(key, section):
+            if section in fields:
+                for key in [key for key in entries if key_name(key) not in fields[section]]:
+                    home = home_of(key, section, fields)
+                    if home or not mistyped(key, section, fields):
                         del entries[key]
                         hint = f" (did you mean {home}?)" if home else ""
                         self._findings.unmatched.append(f"{section}.{key}{hint}")

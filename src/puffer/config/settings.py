@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from puffer.config.ppo import PpoConfig
+from puffer.config.off_policy import DdpgConfig, DqnConfig, SacConfig, Td3Config
+from puffer.config.ppo import A2cConfig, PpoConfig
 from puffer.config.train import TrainConfig, setting
 from puffer.config.typos import intended
 from puffer.config.values import canonical
@@ -68,19 +69,25 @@ class InfoConfig:
     gymnasium_id: str | None = setting(None, "the Gymnasium env that this one follows", str)
 
 
-ALGORITHM_SETTINGS: dict[str, type[TrainConfig]] = {PpoConfig.algorithm: PpoConfig}
-UNNAMED_ALGORITHM = PpoConfig.algorithm  # that of a checkpoint which names none
+ALGORITHM_SETTINGS: dict[str, Any] = {
+    kind.algo: kind for kind in (PpoConfig, A2cConfig, DqnConfig, DdpgConfig, Td3Config, SacConfig)
+}
+SECTIONS = ("train", "policy", "vec", "info")
+Fields = Mapping[str, Mapping[str, dataclasses.Field[Any]]]  # by section and key
 
-SECTIONS: dict[str, Any] = {
-    "train": PpoConfig,
-    "policy": PolicyConfig,
-    "vec": VecConfig,
-    "info": InfoConfig,
-}
-FIELDS = {
-    section: {one.name: one for one in dataclasses.fields(kind)}
-    for section, kind in SECTIONS.items()
-}
+
+@functools.cache
+def fields_for(train: type) -> Fields:
+    """The settings of a run of one algorithm."""
+    return {
+        section: {one.name: one for one in dataclasses.fields(kind) if one.init}
+        for section, kind in zip(
+            SECTIONS, (train, PolicyConfig, VecConfig, InfoConfig), strict=True
+        )
+    }
+
+
+FIELDS = fields_for(PpoConfig)
 _PUFFERLIB_NAMES = {"bptt_horizon": "horizon"}
 # Other trainers' names, which are too unlike ours to be taken for typos. They are only hints.
 _FOREIGN_NAMES = {
@@ -106,6 +113,15 @@ class Config:
     info: InfoConfig = field(default_factory=InfoConfig)
     env: Mapping[str, Any] = field(default_factory=dict)  # the env itself checks these
 
+    @classmethod
+    def defaults(cls, algo: str) -> "Config":
+        kind = ALGORITHM_SETTINGS[algo]
+        return cls(kind()).updated(kind.other_defaults)
+
+    @property
+    def fields(self) -> Fields:
+        return fields_for(ALGORITHM_SETTINGS[self.train.algo])
+
     def updated(self, layer: Layer, origin: str = "") -> "Config":
         """These settings under those of `layer`. `origin` starts any error's message."""
         sections = {name: getattr(self, name) for name in (*SECTIONS, "env")}
@@ -118,7 +134,7 @@ class Config:
             if section == "env":
                 sections["env"] = {**sections["env"], **entries}
             else:
-                changes = _checked(section, sections[section], entries, origin)
+                changes = _checked(section, self, entries, origin)
                 sections[section] = dataclasses.replace(sections[section], **changes)
         return Config(**sections)
 
@@ -141,39 +157,66 @@ def key_name(key: str) -> str:
     return _PUFFERLIB_NAMES.get(canonical(key), canonical(key))
 
 
-def qualified_keys() -> Iterator[str]:
-    return (f"{section}.{key}" for section, fields in FIELDS.items() for key in fields)
+def qualified_keys() -> list[str]:
+    """Every algorithm's."""
+    every = map(fields_for, ALGORITHM_SETTINGS.values())
+    return [*{f"{part}.{key}": None for fields in every for part in fields for key in fields[part]}]
 
 
-def home_of(key: str, written_in: str | None = None) -> str | None:
+def home_of(key: str, written_in: str | None = None, fields: Fields = FIELDS) -> str | None:
     """The setting that `key` means, if it has the wrong section or another trainer's name."""
-    key = _FOREIGN_NAMES.get(key_name(key), key_name(key))
+    key = key_name(key)
+    if key not in fields["train"]:
+        key = _FOREIGN_NAMES.get(key, key)
     if (written_in, key) == ("train", "batch_size"):  # it counts steps, and vec.batch_size envs
         return None
-    return next((f"{section}.{key}" for section, fields in FIELDS.items() if key in fields), None)
+    return next((f"{section}.{key}" for section in fields if key in fields[section]), None)
 
 
-def mistyped(key: str, written_in: str) -> str | None:
+def mistyped(key: str, written_in: str, fields: Fields = FIELDS) -> str | None:
     """The setting that `key` is a typo of. Those of its own section come first."""
-    own = [*FIELDS.get(written_in, ())]
-    others = [name for fields in FIELDS.values() for name in fields]
+    own = [*fields.get(written_in, ())]
+    others = [name for section in fields.values() for name in section]
     meant = intended(canonical(key), [*own, *others, *_PUFFERLIB_NAMES])
-    return meant and home_of(meant, written_in)
+    return meant and home_of(meant, written_in, fields)
+
+
+def refuse_other_algorithms(key: str, config: Config, origin: str = "") -> None:
+    """For a key that `config` lacks, unless it is another trainer's name for one that it has."""
+    name, fields = key_name(key), config.fields
+    users = [a for a, kind in ALGORITHM_SETTINGS.items() if name in fields_for(kind)["train"]]
+    if users and not home_of(name, "train", fields):
+        raise InvalidValue(
+            f"{origin}{config.train.algo} does not use train.{name}; it is for {', '.join(users)}"
+        )
+
+
+def named_algorithm(entries: Mapping[str, Any], origin: str = "") -> str | None:
+    """The `algo` among some [train] entries."""
+    rule = FIELDS["train"]["algo"].metadata["rule"]
+    given = (value for key, value in entries.items() if key_name(str(key)) == "algo")
+    return next((rule.read(value, f"{origin}train.algo") for value in given), None)
 
 
 def _checked(
-    section: str, settings: Any, entries: Mapping[str, Any], origin: str
+    section: str, config: Config, entries: Mapping[str, Any], origin: str
 ) -> dict[str, Any]:
-    changes, fields = {}, {one.name: one for one in dataclasses.fields(settings)}
+    changes, fields = {}, config.fields
     for given, value in entries.items():
         key = key_name(given)
-        if key not in fields:
-            meant = home_of(key, section) or mistyped(key, section)
+        if key not in fields[section]:
+            refuse_other_algorithms(key, config, origin)
+            meant = home_of(key, section, fields) or mistyped(key, section, fields)
             hint = "docs/settings.md lists those that there are"
             if meant and meant != f"{section}.{key}":
                 hint = f"did you mean {meant}?"
             raise InvalidValue(f"{origin}unknown setting {section}.{given}; {hint}")
         if key in changes:
             raise InvalidValue(f"{origin}{section}.{key} is given twice")
-        changes[key] = fields[key].metadata["rule"].read(value, f"{origin}{section}.{key}")
+        changes[key] = fields[section][key].metadata["rule"].read(value, f"{origin}{section}.{key}")
+    if changes.get("algo", config.train.algo) != config.train.algo:
+        raise InvalidValue(
+            f"{origin}train.algo cannot change to {changes['algo']}: these settings are "
+            f"{config.train.algo}'s"
+        )
     return changes

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from puffer.config.values import Rule
 from puffer.util.machine import MAX_THREADS
 
+ALGORITHM_NAMES = ("ppo", "a2c", "dqn", "ddpg", "td3", "sac")
+
 
 def setting(default: Any, help: str, kind: type | None = None, **limits: Any) -> Any:
     """A dataclass field with its help, and the `Rule` that reads its value."""
@@ -13,12 +15,23 @@ def setting(default: Any, help: str, kind: type | None = None, **limits: Any) ->
     return field(default=default, metadata={"help": help, "rule": rule})
 
 
+def redefault(base: Any, key: str, default: Any) -> Any:
+    """One of `base`'s settings, with another default."""
+    return field(default=default, metadata=base.__dataclass_fields__[key].metadata)
+
+
+def fixed(value: Any) -> Any:
+    """In place of an inherited setting that an algorithm does not have."""
+    return field(default=value, init=False, repr=False)
+
+
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each algorithm has a subclass, which names it and adds its own keys."""
+    """Each algorithm has a subclass, which names it in `algo` and adds its own keys."""
 
-    algorithm: ClassVar[str]
+    other_defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # its own, for the other sections
 
+    algo: str = setting("ppo", "the algorithm", choices=ALGORITHM_NAMES)
     seed: int = setting(
         0, "for the envs, the first weights and all sampling", low=0, high=2**63 - 1
     )
@@ -31,7 +44,6 @@ class TrainConfig:
         500_000, "actions to train on, rounded up to whole rollouts", low=1
     )
     minibatch_size: int = setting(256, "samples for each optimizer step", low=16)
-    precision: str = setting("float32", "of matrix products", choices=("float32", "bfloat16"))
     optimizer: str = setting("adam", "what turns gradients into steps", choices=("adam", "muon"))
     learning_rate: float = setting(1e-3, "the optimizer's step size", low=0, high=10)
     anneal_lr: bool = setting(True, "lower the learning rate over the run")
@@ -47,8 +59,9 @@ class TrainConfig:
     )
     gamma: float = setting(0.99, "the discount for each action", low=0, high=1)
     normalize_observations: bool = setting(True, "standardise each input by running statistics")
-    normalize_rewards: bool = setting(True, "divide rewards by the running size of returns")
-    reward_scale: float = setting(1.0, "multiplies rewards, after that", low=1e-12, high=1e12)
+    reward_scale: float = setting(
+        1.0, "multiplies rewards, after any normalising", low=1e-12, high=1e12
+    )
     checkpoint_interval: int | None = setting(
         None, "updates between checkpoints; 0: at the end; none: by the clock", int, low=0
     )

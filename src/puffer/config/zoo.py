@@ -1,12 +1,13 @@
 """Puts an entry of a Stable-Baselines3 Zoo file, such as hyperparams/ppo.yml, in our terms."""
 
+import math
 import re
 from typing import Any
 
 from puffer.config.expressions import Code, has_code, keywords
 from puffer.config.findings import Findings
 from puffer.config.parsing import Sections
-from puffer.config.settings import FIELDS, Config, home_of
+from puffer.config.settings import Config, home_of, refuse_other_algorithms
 from puffer.config.typos import intended
 from puffer.config.values import Rule, canonical
 from puffer.config.yaml_entries import YamlEntries
@@ -24,7 +25,9 @@ _RENAMED = {
     "vf_coef": "train.vf_coef",
     "max_grad_norm": "train.max_grad_norm",
     "seed": "train.seed",
+    "noise_std": "train.action_noise",
 }
+_OFF_POLICY = ("n_steps", "gradient_steps")
 _UNUSED = ("verbose", "tensorboard_log", "stats_window_size", "monitor_kwargs", "device")
 # The values at which these keys ask for what our PPO does anyway.
 _NEUTRAL = {
@@ -87,17 +90,20 @@ class _Entry:
             "policy_kwargs": self._policy_kwargs,
             "env_wrapper": self._env_wrapper,
             "frame_stack": self._frame_stack,
+            "noise_type": self._noise_type,
             "env_kwargs": self._env_kwargs,
         }
         for key, value in self._written.items():
             with self._findings.checking():
-                if key in _RENAMED:
+                if key in self._config.fields["train"] and key in _OFF_POLICY:
+                    self._off_policy(key, value)
+                elif key in _RENAMED:
                     self._set(_RENAMED[key], value, key)
                 elif key in readers:
                     readers[key](value)
                 elif key in _UNUSED or (key in _NEUTRAL and value is _NEUTRAL[key]):
                     self._findings.unused.append(key)
-                elif home := home_of(key):
+                elif home := home_of(key, fields=self._config.fields):
                     self._set(home, value, key)
                 elif meant := intended(key, [*_RENAMED, *readers]):
                     raise InvalidValue(f"unknown setting {self._name}.{key}; did you mean {meant}?")
@@ -106,9 +112,27 @@ class _Entry:
 
     def _set(self, setting: str, value: Any, source: str) -> None:
         section, key = setting.split(".")
-        value = FIELDS[section][key].metadata["rule"].read(value, f"{self._name}.{source}")
+        if key not in self._config.fields[section]:
+            refuse_other_algorithms(key, self._config)
+        value = (
+            self._config.fields[section][key].metadata["rule"].read(value, f"{self._name}.{source}")
+        )
         if self.sections.setdefault(section, {}).setdefault(key, value) != value:
             raise InvalidValue(f"{self._name}.{source} and another key disagree on {setting}")
+
+    def _off_policy(self, key: str, value: Any) -> None:
+        if key == "gradient_steps" and str(value) == "-1":  # one for each transition of a round
+            counts = {"train_freq": vars(self._config.train), "n_envs": {"n_envs": 1}}
+            each = (self._written.get(name, usual[name]) for name, usual in counts.items())
+            value = math.prod(
+                Rule(int, low=1).read(one, f"{self._name}.train_freq") for one in each
+            )
+        self._set(f"train.{key}", value, key)
+
+    def _noise_type(self, value: Any) -> None:
+        """Ours is always Gaussian."""
+        is_ours = str(value) == "normal" and "action_noise" in self._config.fields["train"]
+        (self._findings.unused if is_ours else self._findings.unmatched).append("noise_type")
 
     def _scheduled(self, setting: str, value: Any, source: str) -> bool:
         """Set the first value, and say whether it falls to 0, as one like `lin_0.2` does."""
@@ -135,7 +159,11 @@ class _Entry:
             flag = Rule(bool).read(value, f"{self._name}.normalize")
             arguments = dict.fromkeys(_NORMALIZED, flag)
         for theirs, ours in _NORMALIZED.items():
-            self._set(f"train.{ours}", arguments.pop(theirs, True), f"normalize.{theirs}")
+            value = arguments.pop(theirs, True)
+            if ours in self._config.fields["train"]:
+                self._set(f"train.{ours}", value, f"normalize.{theirs}")
+            elif value is not False:
+                self._findings.unmatched.append(f"normalize.{theirs}")
         self._findings.unmatched += [f"normalize.{key}" for key in arguments]
 
     def _policy(self, value: Any) -> None:

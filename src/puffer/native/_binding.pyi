@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -7,6 +8,8 @@ from puffer.core.tape import Tape
 
 ENDED: int
 OPEN: int
+GOALS_CHOSEN: int
+GOALS_READY: int
 OBSERVATION_DTYPES: dict[str, int]
 
 class Runtime:
@@ -109,7 +112,7 @@ class RolloutBuffer(Buffer):
     def observation_sums(self) -> np.ndarray: ...
     def measure_returns(self, gamma: float) -> tuple[float, float]: ...
     def estimate_advantages(
-        self, gamma: float, gae_lambda: float, reward_scale: float
+        self, gamma: float, gae_lambda: float, reward_scale: float, standardise: bool = True
     ) -> tuple[float, float]: ...
 
 class PpoUpdate(Placed):
@@ -129,3 +132,51 @@ class PpoUpdate(Placed):
         minibatch_size: int,
     ) -> bool: ...
     def take_losses(self) -> tuple[float, float, float, float, float]: ...
+
+class ReplayBuffer(Buffer):
+    counters: tuple[int, int, int]
+    def __init__(
+        self,
+        runtime: Runtime,
+        spec: RolloutSpec,
+        batch: Batch,
+        capacity: int,
+        frames: int,
+        hindsight: tuple[int, int, int, int],
+        seed: int,
+    ) -> None: ...
+    @property
+    def nbytes(self) -> int: ...
+    def entries(self) -> dict[str, np.ndarray]: ...
+    def open_entries(self) -> tuple[np.ndarray, np.ndarray]: ...
+    def sample(
+        self, gradient_step: int, count: int, n_steps: int, gamma: float, scale: float
+    ) -> dict[str, np.ndarray] | None: ...
+
+class GivenActions(Behaviour):
+    def __init__(self, spec: RolloutSpec) -> None: ...
+    @property
+    def actions(self) -> np.ndarray: ...
+
+class OffPolicyAgent(Behaviour):
+    counters: tuple[int, int]
+    def __init__(
+        self,
+        algorithm: str,
+        replay: ReplayBuffer,
+        networks: Sequence[Mlp],
+        targets: Sequence[Mlp | None],
+        fields: Sequence[tuple[Any, ...]],
+        minibatch_size: int,
+    ) -> None: ...
+    def log_temperature(self) -> Tensor: ...
+    def prepare(
+        self, settings: dict[str, Any], policy: Optimizer, critics: Optimizer | None
+    ) -> None: ...
+    def set_normalizer(self, mean: np.ndarray, scale: np.ndarray, clip: float) -> None: ...
+    def take_observation_sums(self) -> np.ndarray: ...
+    def learn(self) -> None: ...
+    def take_report(self) -> tuple[dict[str, float], float]: ...
+    @property
+    def has_diverged(self) -> bool: ...
+    def latest_noise(self) -> np.ndarray: ...

@@ -1,6 +1,6 @@
 # csrc/nn and csrc/rl for Cython: declarations only, so there is no module to import.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from puffer.core._batch cimport pf_batch
 
@@ -13,7 +13,7 @@ cdef extern from "os/pool.h" nogil:
 
 cdef extern from "nn/kernels.h" nogil:
     enum:
-        PF_ALIGNMENT, PF_MAX_HIDDEN_LAYERS
+        PF_ALIGNMENT, PF_MAX_HIDDEN_LAYERS, PF_TILE
 
     ctypedef struct pf_arena:
         char *memory
@@ -59,6 +59,7 @@ cdef extern from "nn/kernels.h" nogil:
         double *squares
 
     void pf_normalizer_set(pf_normalizer *, const float *mean, const float *scale, float clip)
+    void pf_clear_feature_sums(const pf_normalizer *, pf_feature_sums)
     void pf_add_feature_sums(const pf_normalizer *, pf_feature_sums sums, pf_feature_sums totals)
 
     ctypedef struct pf_optimizer_settings:
@@ -107,7 +108,7 @@ cdef extern from "rl/collect.h" nogil:
         pass
 
     ctypedef struct pf_buffer:
-        pass
+        int32_t *open_index
 
     ctypedef enum pf_error:
         PF_OK, PF_BAD_OBSERVATION, PF_BAD_REWARD, PF_FULL
@@ -206,6 +207,7 @@ cdef extern from "rl/rollout_buffer.h" nogil:
         size_t capacity
         pf_samples samples
         float *discounted
+        float advantage_mean, advantage_scale
         pf_buffer_region *regions
 
     void pf_rollout_buffer_init(
@@ -237,3 +239,121 @@ cdef extern from "rl/ppo.h" nogil:
     void pf_ppo_init(pf_ppo *, pf_rollout_buffer *, pf_optimizer *, int isa, pf_arena *)
     int pf_ppo_train_epoch(pf_ppo *, const pf_ppo_settings *, int epoch)
     pf_ppo_losses pf_ppo_take_losses(pf_ppo *)
+
+
+cdef extern from "rl/replay_buffer.h" nogil:
+    enum:
+        PF_GOALS_CHOSEN, PF_GOALS_READY
+
+    ctypedef struct pf_hindsight:
+        int count
+        size_t achieved, desired, bytes
+
+    ctypedef struct pf_replay_layout:
+        int64_t capacity
+        int frames
+        size_t frame_bytes
+        const char *observations
+        const char *final_observations
+        pf_hindsight hindsight
+
+    ctypedef struct pf_entries:
+        char *frames
+        uint8_t *kinds
+        uint8_t *legal
+        float *actions
+        float *rewards
+        uint32_t *next
+        uint32_t *back
+        uint8_t *goal_states
+        uint32_t *goals
+        float *goal_rewards
+
+    ctypedef struct pf_replay_buffer:
+        pf_buffer buffer
+        pf_entries entries
+        int64_t rollouts, steps, added
+        int64_t *open
+
+    ctypedef struct pf_transition:
+        int64_t first, last, goal
+        float reward, discount
+
+    ctypedef struct pf_return_settings:
+        int n_steps
+        float gamma, reward_scale
+
+    void pf_replay_buffer_init(
+        pf_replay_buffer *, const pf_spec *, const pf_replay_layout *, uint64_t seed, pf_arena *
+    )
+    int pf_replay_draw(
+        const pf_replay_buffer *, const pf_return_settings *, int64_t gradient_step, int64_t count,
+        pf_transition *
+    )
+    void pf_replay_observation(const pf_replay_buffer *, int64_t entry, int64_t goal, char *out)
+    size_t pf_entry_slot(const pf_replay_buffer *, int64_t entry)
+
+
+cdef extern from "rl/given_actions.h" nogil:
+    ctypedef struct pf_given_actions:
+        pf_behaviour behaviour
+        int columns
+        float *actions
+
+    void pf_given_actions_init(pf_given_actions *, const pf_spec *, pf_arena *)
+
+
+cdef extern from "rl/off_policy.h" nogil:
+    ctypedef enum pf_algorithm:
+        PF_DQN, PF_TD3, PF_SAC
+
+    ctypedef struct pf_field:
+        char kind
+        int bytes
+        int64_t offset, size
+        const int64_t *starts
+        const int64_t *counts
+        const void *origins
+
+    ctypedef struct pf_off_policy_settings:
+        pf_optimizer_settings optimizer
+        pf_return_settings returns
+        int64_t train_freq, gradient_steps, random_steps, learning_from
+        int64_t policy_delay, target_interval
+        float tau, first_epsilon, final_epsilon, epsilon_steps
+        float action_noise, target_noise, target_noise_clip, target_entropy
+        int tunes_temperature
+
+    ctypedef struct pf_off_policy_losses:
+        double q_loss, q_value, q_samples, actor_loss, entropy, actor_samples
+
+    ctypedef struct pf_replay_tile:
+        void *noise
+
+    ctypedef struct pf_off_policy_networks:
+        const pf_mlp *policy
+        const pf_mlp *target_policy
+        const pf_mlp *critics[2]
+        const pf_mlp *target_critics[2]
+        int num_critics
+
+    ctypedef struct pf_off_policy:
+        pf_behaviour behaviour
+        pf_normalizer normalizer
+        pf_feature_sums feature_sums
+        pf_tensor log_temperature
+        pf_off_policy_settings settings
+        pf_optimizer *policy_optimizer
+        pf_optimizer *critic_optimizer
+        const pf_field *fields
+        int num_fields, has_diverged
+        int64_t steps, gradient_steps, target_steps, rows_stepped
+        double learn_seconds
+        pf_replay_tile *tiles
+
+    void pf_off_policy_init(
+        pf_off_policy *, pf_algorithm, pf_replay_buffer *, const pf_off_policy_networks *,
+        int64_t minibatch_size, int threads, int isa, pf_arena *
+    )
+    void pf_off_policy_learn(pf_off_policy *)
+    pf_off_policy_losses pf_off_policy_take_losses(pf_off_policy *)

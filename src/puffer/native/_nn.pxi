@@ -24,6 +24,15 @@ cdef Tensor tensor_of(Placed owner, pf_tensor c):
     return tensor
 
 
+cdef int set_normalizer(
+    pf_normalizer *normalizer, const float[::1] mean, const float[::1] scale, float clip
+) except -1:
+    if not mean.shape[0] == scale.shape[0] == normalizer.features:
+        raise ValueError("the normaliser must have an entry for each feature")
+    pf_normalizer_set(normalizer, &mean[0], &scale[0], clip)
+    return 0
+
+
 cdef class Mlp(Placed):
     """`sizes` has each layer's outputs. The activation follows all but the last."""
 

@@ -30,9 +30,7 @@ cdef class ActorCritic(Behaviour):
         return tensor_of(self, self.c.log_std)
 
     def set_normalizer(self, const float[::1] mean, const float[::1] scale, float clip):
-        if not mean.shape[0] == scale.shape[0] == self.spec.c.features:
-            raise ValueError("the normaliser must have an entry for each feature")
-        pf_normalizer_set(&self.c.normalizer, &mean[0], &scale[0], clip)
+        set_normalizer(&self.c.normalizer, mean, scale, clip)
 
     def clear_normalizer(self):
         self.c.normalizer.is_on = False
@@ -163,13 +161,16 @@ cdef class RolloutBuffer(Buffer):
             sums = pf_measure_returns(&self.c, self.runtime.pool, gamma)
         return sums.samples, sums.return_squares
 
-    def estimate_advantages(self, float gamma, float gae_lambda, float reward_scale):
+    def estimate_advantages(self, float gamma, float gae_lambda, float reward_scale,
+                            bint standardise=True):
         """Return the variances of the advantages and of the value targets."""
         cdef pf_gae_sums sums
         with nogil:
             sums = pf_estimate_advantages(
                 &self.c, self.runtime.pool, gamma, gae_lambda, reward_scale
             )
+        if not standardise:
+            self.c.advantage_mean, self.c.advantage_scale = 0, 1
         cdef double n = max(sums.samples, 1)
         cdef double advantage = sums.advantages / n, target = sums.targets / n
         return (

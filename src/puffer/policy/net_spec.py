@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from puffer.config.settings import PolicyConfig
+from puffer.config.off_policy import DqnConfig, OffPolicyConfig, Td3Config
+from puffer.config.settings import Config, PolicyConfig
 from puffer.policy.spaces import PolicySpaces
 
 Tensors = dict[str, np.ndarray]
@@ -20,6 +21,13 @@ class Linear:
     inputs: int
     outputs: int
     gain: float = math.sqrt(2)
+    bias_std: float = 0.0
+
+    @classmethod
+    def as_in_torch(cls, name: str, inputs: int, outputs: int) -> Self:
+        """With the spread of torch's first weights and biases, which off-policy work assumes."""
+        std = (3 * max(inputs, 1)) ** -0.5
+        return cls(name, inputs, outputs, std * math.sqrt(max(inputs, outputs)), std)
 
     @property
     def initial_std(self) -> float:
@@ -62,7 +70,11 @@ class Head:
 
 @dataclass(frozen=True)
 class NetSpec:
-    """The head named "action" gives logits and then means.
+    """The head named "action" gives what `distribution` turns into actions.
+
+    That is "gaussian" for logits and then means; "greedy" for each action's value; "tanh" for
+    continuous actions before they are squashed; or "squashed" for those and then the logarithms of
+    their deviations. `exploration` is the chance of a random action, or the deviation after tanh.
 
     With the "custom" encoder, a user's module stands in for the stacks and gives the same heads.
     """
@@ -73,6 +85,40 @@ class NetSpec:
     heads: tuple[Head, ...]
     continuous: int  # actions, each of which has an entry in the tensor log_std
     initial_log_std: float
+    distribution: str = "gaussian"
+    exploration: float = 0.0
+    action_inputs: int = 0  # that a critic's stacks read after the observation
+
+    @classmethod
+    def of(cls, spaces: PolicySpaces, config: Config) -> Self:
+        """The policy of the algorithm that `config` is for."""
+        train, policy = config.train, config.policy
+        if not isinstance(train, OffPolicyConfig):
+            return cls.actor_critic(spaces, policy)
+        kind, exploration = "squashed", 0.0
+        if isinstance(train, DqnConfig):
+            kind, exploration = "greedy", train.exploration_final_eps
+        elif isinstance(train, Td3Config):
+            kind, exploration = "tanh", train.action_noise
+        width, outputs = (
+            policy.hidden_size,
+            spaces.action_outputs * (2 if kind == "squashed" else 1),
+        )
+        stack = _plain_stack("trunk", spaces.features, width, policy.num_layers)
+        head = Head("action", stack.name, Linear("action_head", width, outputs, policy.action_gain))
+        encoder = "flat" if policy.encoder == "auto" else policy.encoder
+        return cls(encoder, policy.activation, (stack,), (head,), 0, 0.0, kind, exploration)
+
+    def critics(self, count: int) -> Self:
+        """Q-networks of the size of this actor. Each has a stack, and they share an encoder."""
+        (actor,), actions = self.stacks, self.heads[0].layer.outputs
+        actions //= 2 if self.distribution == "squashed" else 1
+        inputs, width = actor.layers[0].inputs + actions, actor.width
+        stacks = [_plain_stack(f"q{k}", inputs, width, len(actor.layers)) for k in range(count)]
+        heads = [
+            Head(s.name, s.name, Linear.as_in_torch(f"{s.name}_head", width, 1)) for s in stacks
+        ]
+        return replace(self, stacks=tuple(stacks), heads=tuple(heads), action_inputs=actions)
 
     @classmethod
     def actor_critic(cls, spaces: PolicySpaces, config: PolicyConfig) -> Self:
@@ -99,6 +145,11 @@ class NetSpec:
         )
 
     @property
+    def is_squashed(self) -> bool:
+        """Whether continuous actions go through tanh before they are scaled."""
+        return self.distribution in ("tanh", "squashed")
+
+    @property
     def is_mlp(self) -> bool:
         """Whether it has only linear layers, and so needs no torch."""
         return self.encoder == "flat" and not any(stack.core for stack in self.stacks)
@@ -115,8 +166,14 @@ class NetSpec:
 
     def reading(self, features: int) -> Self:
         """The same network after an encoder that gives so many features."""
+
+        def first(layer: Linear) -> Linear:
+            if layer.bias_std:
+                return Linear.as_in_torch(layer.name, features + self.action_inputs, layer.outputs)
+            return replace(layer, inputs=features)
+
         stacks = tuple(
-            replace(stack, layers=(replace(stack.layers[0], inputs=features), *stack.layers[1:]))
+            replace(stack, layers=(first(stack.layers[0]), *stack.layers[1:]))
             for stack in self.stacks
         )
         return replace(self, stacks=stacks)
@@ -130,15 +187,24 @@ class NetSpec:
         return shapes | {"log_std": (self.continuous,)}
 
     def initial_weights(self, seed: int) -> Tensors:
-        """An MLP's: Gaussian weights and zero biases."""
+        """An MLP's: Gaussian weights, and biases that are zero unless they have a spread."""
         rng = np.random.default_rng(seed)
         weights = {
             name: np.full(shape, self.initial_log_std * (name == "log_std"), np.float32)
             for name, shape in self.shapes().items()
         }
         for layer in self.layers:
-            weight, _ = layer.tensors(weights)
+            weight, bias = layer.tensors(weights)
             weight[:] = rng.standard_normal(weight.shape, np.float32) * np.float32(
                 layer.initial_std
             )
+            if layer.bias_std:
+                bias[:] = rng.normal(0, layer.bias_std, bias.shape)
         return weights
+
+
+def _plain_stack(name: str, inputs: int, width: int, depth: int) -> Stack:
+    layers = [
+        Linear.as_in_torch(f"{name}.{k}", width if k else inputs, width) for k in range(depth)
+    ]
+    return Stack(name, tuple(layers))

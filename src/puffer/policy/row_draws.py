@@ -12,7 +12,7 @@ class RowDraws:
 
     def __init__(self, spec: Spec, rows: range, all_rows: int) -> None:
         self._rows, self._all_rows = rows, all_rows
-        self._width = sum(spec.choices) + 2 * len(spec.continuous_bounds[0])
+        self._width = sum(spec.choices) + 2 * len(spec.continuous_bounds[0]) + 1  # and epsilon's
         self._block = np.zeros((0, self._width))
         self.position = (0,), 0
 

@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 import puffer
-from puffer.config.settings import ALGORITHM_SETTINGS, UNNAMED_ALGORITHM, Config
+from puffer.config.settings import ALGORITHM_SETTINGS, Config
 from puffer.config.values import Rule, guess
 from puffer.errors import InvalidValue
 from puffer.policy.model import Model, NumpyModel
@@ -28,6 +28,7 @@ from puffer.util.extras import require_extra
 from puffer.util.files import write_atomically
 
 FORMAT_VERSION = 2
+_UNNAMED_ALGORITHM = "ppo"
 _COUNT, _AMOUNT, _MEASURE = Rule(int, low=0), Rule(float, low=0), Rule(float, optional=True)
 PROGRESS = {
     "steps": _COUNT,
@@ -73,9 +74,9 @@ def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
     literals = {
         k: repr(v) for k, v in parameters.items() if repr(json.loads(json.dumps(v))) != repr(v)
     }
-    algorithm = checkpoint.config.train.algorithm
+    algorithm = checkpoint.config.train.algo
     optional = {
-        "algorithm": algorithm != UNNAMED_ALGORITHM and algorithm,
+        "algorithm": algorithm != _UNNAMED_ALGORITHM and algorithm,
         "env_literals": literals,
         "env_unrecorded": checkpoint.unrecorded,
         "fixed_epsilon": normalizer and normalizer.fixed_epsilon,
@@ -126,7 +127,7 @@ def read(path: Path) -> Checkpoint:
 
 def _described(stored: dict[str, Any], tensors: Tensors) -> Checkpoint:
     literals = {key: guess(text) for key, text in stored.get("env_literals", {}).items()}
-    algorithm = stored.get("algorithm", UNNAMED_ALGORITHM)
+    algorithm = stored.get("algorithm", _UNNAMED_ALGORITHM)
     if algorithm not in ALGORITHM_SETTINGS:
         raise InvalidValue(f"it is from the algorithm {algorithm!r}; upgrade Puffer")
     config = Config(ALGORITHM_SETTINGS[algorithm]())
@@ -191,7 +192,7 @@ def _require_sound(spaces: PolicySpaces) -> None:
 
 def _model(spaces: PolicySpaces, config: Config, tensors: Tensors, fixed_epsilon: bool) -> Model:
     weights, statistics = _under("policy.", tensors), _under("normalizer.", tensors)
-    net, normalizer = NetSpec.actor_critic(spaces, config.policy), None
+    net, normalizer = NetSpec.of(spaces, config), None
     if statistics:
         normalizer = Normalizer(
             statistics["mean"], statistics["variance"], statistics["count"].item(), fixed_epsilon

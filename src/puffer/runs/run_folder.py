@@ -14,6 +14,7 @@ from puffer.errors import InvalidType, InvalidValue
 RUNS = Path("runs")
 CHECKPOINT = "checkpoint.safetensors"
 BEST = "best.safetensors"
+REPLAY = "replay.npz"
 EARLIER = "earlier"
 CONFIG = "config.toml"
 ABOUT = "run.json"

@@ -14,6 +14,7 @@ from optuna.distributions import (
 )
 
 from puffer.config.files import env_parameters
+from puffer.config.off_policy import DqnConfig, OffPolicyConfig, Td3Config
 from puffer.config.parsing import is_yaml, read
 from puffer.config.ppo import PpoConfig
 from puffer.config.pufferlib import has_its_sweep
@@ -88,7 +89,6 @@ def current(config: Config, name: str) -> Any:
 def defaults(config: Config, vary_length: bool) -> Ranges:
     """Ranges around `config`. `vary_length` adds the length of the run."""
     train = config.train
-    assert isinstance(train, PpoConfig), "only PPO has default ranges"
 
     def powers(middle: int, down: int, up: int, least: int, most: int) -> Range:
         exponent = round(math.log2(middle))
@@ -96,17 +96,38 @@ def defaults(config: Config, vary_length: bool) -> Ranges:
             "pow2", (max(2 ** max(exponent - down, 0), least), min(2**exponent << up, most))
         )
 
-    rate, value_weight = train.learning_rate or 1e-3, train.vf_coef or 0.5
-    ranges = {
-        "train.learning_rate": Range("log", (rate / 10, min(rate * 10, 10.0))),
-        "train.horizon": powers(train.horizon, 2, 1, 1, 2**24),
-        "train.minibatch_size": powers(train.minibatch_size, 2, 2, 16, 2**62),
-        "train.update_epochs": Range("linear", (1, max(train.update_epochs, 4))),
-        "train.gamma": Range("logit", (min(train.gamma, 0.9), 0.999)),
-        "train.gae_lambda": Range("logit", (min(train.gae_lambda, 0.7), 0.99)),
-        "train.clip_coef": Range("linear", (0.05, 0.4)),
-        "train.ent_coef": Range("log", (1e-5, max(train.ent_coef, 0.05))),
-        "train.vf_coef": Range("log", (value_weight / 4, min(value_weight * 4, 1000.0))),
+    def around(middle: float, factor: float, most: float) -> Range:
+        return Range("log", (middle / factor, min(middle * factor, most)))
+
+    ranges = {"train.learning_rate": around(train.learning_rate or 1e-3, 10, 10.0)}
+    if isinstance(train, PpoConfig):
+        ranges["train.horizon"] = powers(train.horizon, 2, 1, 1, 2**24)
+    ranges["train.minibatch_size"] = powers(train.minibatch_size, 2, 2, 16, 2**62)
+    if isinstance(train, PpoConfig):
+        ranges["train.update_epochs"] = Range("linear", (1, max(train.update_epochs, 4)))
+    ranges["train.gamma"] = Range("logit", (min(train.gamma, 0.9), 0.999))
+    if isinstance(train, PpoConfig):
+        ranges |= {
+            "train.gae_lambda": Range("logit", (min(train.gae_lambda, 0.7), 0.99)),
+            "train.clip_coef": Range("linear", (0.05, 0.4)),
+            "train.ent_coef": Range("log", (1e-5, max(train.ent_coef, 0.05))),
+            "train.vf_coef": around(train.vf_coef or 0.5, 4, 1000.0),
+        }
+    if isinstance(train, OffPolicyConfig):
+        ranges["train.train_freq"] = powers(train.train_freq, 1, 2, 1, 2**24)
+        if not train.her:
+            ranges["train.n_steps"] = Range("log", (1, max(train.n_steps, 8)))
+        if not isinstance(train, DqnConfig):
+            ranges["train.tau"] = around(train.tau, 5, 1.0)
+    if isinstance(train, DqnConfig):
+        ranges |= {
+            "train.target_update_interval": powers(train.target_update_interval, 4, 1, 1, 2**62),
+            "train.exploration_fraction": Range("linear", (0.02, 0.6)),
+            "train.exploration_final_eps": Range("log", (0.005, 0.2)),
+        }
+    if isinstance(train, Td3Config):
+        ranges["train.action_noise"] = Range("log", (0.03, 1.0))
+    ranges |= {
         "train.optimizer": Range("choice", ("adam", "muon")),
         "policy.activation": Range("choice", ("relu", "tanh")),
         "policy.hidden_size": powers(config.policy.hidden_size, 1, 1, 1, 65_536),
@@ -114,7 +135,8 @@ def defaults(config: Config, vary_length: bool) -> Ranges:
     if vary_length:
         steps = train.total_timesteps
         ranges["train.total_timesteps"] = Range("log", (max(steps // 8, 1), steps * 2))
-    return ranges
+    has = {f"{section}.{key}" for section, keys in config.fields.items() for key in keys}
+    return {name: one for name, one in ranges.items() if name in has}
 
 
 def from_file(path: str | os.PathLike[str], config: Config, env: str) -> Ranges:

@@ -41,6 +41,7 @@ class RangeUse:
         self._trainer = trainer
         self._is_wide = np.array(trainer.plan.spaces.radius) >= _WIDE_RADIUS
         self._is_on = self._is_wide.any() and trainer.engine.batch.spec.device is None
+        self._is_on &= trainer.plan.net.distribution == "gaussian"
         self._seen: dict[int, np.ndarray] = {}  # observations, from the run's second half
 
     def __call__(self, progress: Progress) -> None:

@@ -5,8 +5,8 @@ import signal
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from puffer.config.files import apply_file, tuned
-from puffer.config.settings import FIELDS, home_of, key_name
+from puffer.config.files import apply_file, starting_point
+from puffer.config.settings import Config, home_of, key_name, refuse_other_algorithms
 from puffer.config.typos import intended
 from puffer.core.vec_env import VecEnv
 from puffer.errors import InvalidType, InvalidValue
@@ -37,7 +37,7 @@ def train(
     wandb: bool | str = False,
     **settings: Any,
 ) -> Run:
-    """Train a policy with PPO, save it and evaluate it.
+    """Train a policy, save it and evaluate it.
 
     Ctrl-C and SIGTERM first save the run, and then have their usual effect.
 
@@ -54,8 +54,8 @@ def train(
         dashboard: Show progress on standard error, as the command does.
         tensorboard: Also log to tensorboard/ in the run's folder.
         wandb: Also log to Weights & Biases: True, or a project's name.
-        settings: The [train] keys, among them `seed`, `learner`, `device` and `threads`, and the
-            arguments of `puffer.make`. They override the file.
+        settings: The [train] keys, among them `algo`, `seed`, `learner`, `device` and `threads`,
+            and the arguments of `puffer.make`. They override the file.
 
     Returns:
         A record of the run, with its `policy`, `folder`, `checkpoint` and `eval_return`.
@@ -75,9 +75,9 @@ def train(
         env = saved_env.trusted_name(start.saved, "pass the env to train as well")
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
     name = env.name if isinstance(env, VecEnv) else env if isinstance(env, str) else None
-    resolved = start.config(env) if start else tuned(name)
+    resolved = start.config(env) if start else starting_point(name, settings, config)
     policy, module = (policy, None) if isinstance(policy, Mapping) else (None, policy)
-    layer, make_args = _sort_keywords(settings)
+    layer, make_args = _sort_keywords(settings, resolved)
     if config is not None:
         resolved = apply_file(resolved, config, name, {**(policy or {}), **layer["policy"]})
     seeing = [
@@ -124,11 +124,13 @@ def train(
     return run  # the caller has a handler of its own
 
 
-def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+def _sort_keywords(
+    keywords: Mapping[str, Any], config: Config
+) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
     """Keywords as a layer of settings, and the arguments of `make` that no setting can hold."""
-    layer: dict[str, dict[str, Any]] = {section: {} for section in (*FIELDS, "env")}
+    layer: dict[str, dict[str, Any]] = {section: {} for section in (*config.fields, "env")}
     make_args = {}
-    homes = {key: section for section, fields in FIELDS.items() for key in fields}
+    homes = {key: section for section, fields in config.fields.items() for key in fields}
     for key, value in keywords.items():
         if key == "env_kwargs" and isinstance(value, Mapping | None):
             layer["env"] = dict(value or {})
@@ -137,7 +139,9 @@ def _sort_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any
         elif key in ARGUMENTS:
             make_args[key] = value
         else:
-            meant = intended((home_of(key) or key).rpartition(".")[2], [*homes, *ARGUMENTS])
+            refuse_other_algorithms(key, config)
+            home = home_of(key, fields=config.fields)
+            meant = intended((home or key).rpartition(".")[2], [*homes, *ARGUMENTS])
             hint = "see docs/settings.md, and give the env's own parameters in env_kwargs"
             if meant:
                 hint = f"did you mean {meant}?"

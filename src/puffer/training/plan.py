@@ -5,7 +5,9 @@ from typing import Any
 
 from puffer.algorithms import ALGORITHMS
 from puffer.algorithms.base import Plan
+from puffer.algorithms.off_policy.fit import require_fit
 from puffer.config.files import tuned
+from puffer.config.off_policy import OffPolicyConfig
 from puffer.config.settings import Config, PolicyConfig
 from puffer.core.engine import Engine
 from puffer.core.wrapper import Wrapper
@@ -25,6 +27,7 @@ def ocean_device(config: Config, learners_device: str | None) -> str | None:
     on_gpu = learners_device == "cuda"
     on_gpu &= config.policy.frame_stack == 1  # frames are stacked on the host
     on_gpu &= not config.train.has_opponents  # which also play there
+    on_gpu &= not isinstance(config.train, OffPolicyConfig)  # and a replay buffer is kept there
     if on_gpu and config.train.device == "auto" and (reason := packages.why_unusable()):
         note(f"the envs stay on the CPU, and only the learner is on the GPU. {reason}")
         return None
@@ -50,6 +53,8 @@ def plan_run(
     if saved:
         frame = replace(frame, center=saved.center, radius=saved.radius, origins=saved.origins)
     spaces = stacked_spaces(frame, config.policy.frame_stack)
+    if isinstance(config.train, OffPolicyConfig):
+        require_fit(config.train, config.policy, spaces, engine, ranks)
     config = replace(config, policy=_network(config, spaces, module, engine.name))
     if spec.device is None:
         device = torch_device(config, module, ranks)
@@ -57,7 +62,7 @@ def plan_run(
         raise InvalidValue("these envs are on a GPU, so they need learner=torch and device=cuda")
     else:
         device = str(spec.device)
-    net, learner = NetSpec.actor_critic(spaces, config.policy), "torch" if device else "native"
+    net, learner = NetSpec.of(spaces, config), "torch" if device else "native"
     train = replace(config.train, seed=seed)
     rollouts = _rollouts(config, engine, learner)
     return Plan(train, spaces, net, module, learner, device or "cpu", ranks, rollouts)
@@ -66,6 +71,7 @@ def plan_run(
 def wanted_rollouts(config: Config, module: Any, ranks: Ranks) -> str:
     """`vec.rollouts`, but "central" where it is already known that nothing else will do."""
     is_native = config.train.learner != "torch" and not _beyond_native(config, module, ranks)
+    is_native &= not isinstance(config.train, OffPolicyConfig)
     return "central" if config.vec.rollouts == "auto" and not is_native else config.vec.rollouts
 
 
@@ -91,7 +97,9 @@ def as_run(config: Config, engine: Engine, plan: Plan) -> Config:
 def _rollouts(config: Config, engine: Engine, learner: str) -> str:
     """Where they are played. It also refuses an overlap that cannot be had."""
     obstacle = None
-    if learner != "native":
+    if isinstance(config.train, OffPolicyConfig):
+        obstacle = f"ppo or a2c, as {config.train.algo} changes its policy between steps"
+    elif learner != "native":
         obstacle = "the native learner, and this run has the torch one"
     elif engine.batch_size < engine.num_envs:
         obstacle = "every env at once; leave out batch_size"
@@ -139,8 +147,8 @@ def torch_device(config: Config, module: Any, ranks: Ranks) -> str | None:
 def _beyond_native(config: Config, module: Any, ranks: Ranks) -> str | None:
     """Something asked for that only the torch learner can do."""
     train, policy = config.train, config.policy
-    if "native" not in ALGORITHMS[train.algorithm]:
-        return train.algorithm
+    if "native" not in ALGORITHMS[train.algo]:
+        return train.algo
     if ranks.size > 1:
         return "several ranks"
     if module is not None:

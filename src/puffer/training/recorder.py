@@ -22,9 +22,11 @@ from puffer.runs.run_folder import (
     CONFIG,
     EARLIER,
     METRICS,
+    REPLAY,
     RESULT,
 )
 from puffer.training import resuming
+from puffer.training.replay_file import ReplayWriter
 from puffer.training.resuming import Resume
 from puffer.training.trainer import Trainer
 from puffer.util.files import duplicate, write_atomically
@@ -82,6 +84,7 @@ class Recorder:
         self._best = self._stored_best()
         self._began = time.monotonic()
         self._next_save = self._began + 1
+        self._replay_writer = ReplayWriter(folder / REPLAY)
         settings = as_toml(config, trainer.engine.recipe.record().unrecorded)
         write_atomically(folder / CONFIG, settings.encode(), durable=False)
         self._write_json(ABOUT, _about(trainer.engine.name, folder / ABOUT, start))
@@ -97,12 +100,16 @@ class Recorder:
             due = train.checkpoint_interval > 0 and not progress.updates % train.checkpoint_interval
         if due or (progress.eval_return is not None and progress.eval_return > self._best):
             self._save(progress)
+            if replay := self._trainer.algorithm.replay:
+                self._replay_writer.write_if_due(replay, self._trainer.engine)
 
     def finish(self, progress: Progress) -> None:
         try:
             self._write_row(progress)
         finally:  # a tracker that fails must not cost the checkpoint
             self._save(progress)
+        if replay := self._trainer.algorithm.replay:
+            self._replay_writer.write(replay, self._trainer.engine, durable=progress.seconds > 10)
 
     def conclude(self, end: Progress, eval_return: float | None) -> None:
         result = {"steps": end.steps, "seconds": end.seconds, "eval_return": eval_return}

@@ -21,6 +21,8 @@ class Run:
         target_return: The mean return that counts as solved, if the settings have one.
         policy: The trained policy.
         rollouts: "local" if workers or Ray actors played them, and else "central".
+        algo: The algorithm's name.
+        gradient_steps: The minibatches learned from.
     """
 
     folder: Path | None
@@ -33,6 +35,8 @@ class Run:
     target_return: float | None
     policy: Policy = field(repr=False)
     rollouts: str = "central"
+    algo: str = "ppo"
+    gradient_steps: int = 0
 
     @property
     def steps_per_second(self) -> float:

@@ -13,7 +13,7 @@ from puffer.policy.stacking import on_single_frames
 from puffer.runs import checkpoint, run_folder
 from puffer.runs.checkpoint import Checkpoint
 from puffer.runs.progress import Progress
-from puffer.training import saved_env
+from puffer.training import replay_file, saved_env
 from puffer.training.trainer import Trainer
 from puffer.util.ranks import Ranks
 from puffer.util.text import note
@@ -99,6 +99,9 @@ class Resume:
             ) from None
         if obstacle:
             note(f"episodes restart, because {obstacle}")
+        if replay := trainer.algorithm.replay:
+            folder = run_folder.home_of(self.path) or self.path.parent
+            replay_file.read(folder / run_folder.REPLAY, replay, engine, obstacle is None)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

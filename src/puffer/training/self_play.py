@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from puffer.config.ppo import PpoConfig
 from puffer.config.train import TrainConfig
 from puffer.core.engine import Engine
 from puffer.errors import InvalidValue
@@ -74,7 +75,9 @@ class OpponentPool:
         self._seed()
 
     def _install(self) -> None:
-        models = [NativeModel.of(one) if type(one) is NumpyModel else one for one in self.models]
+        # Workers may play PPO's opponents, whose rows must then not depend on one another.
+        in_c = isinstance(self._train, PpoConfig)
+        models = [NativeModel.of(m) if in_c and type(m) is NumpyModel else m for m in self.models]
         self._opponents.actors[1:] = [ModelActor(model, self._hidden) for model in models]
         self._opponents.assign_all()
 

@@ -147,6 +147,8 @@ def run(
         target_return=config.info.target_return,
         policy=policy,
         rollouts=trainer.plan.rollouts,
+        algo=train.algo,
+        gradient_steps=trainer.algorithm.gradient_steps,
     )
     if signals.received is not None:
         raise Interrupted(result, signals.received)

@@ -77,7 +77,7 @@ class Trainer:
         if train.has_opponents:
             engine = opponents = Opponents(engine, train.random_share, train.past_share)
         self.plan, self.engine = plan, engine
-        kind = pkgutil.resolve_name(ALGORITHMS[train.algorithm][plan.learner])
+        kind = pkgutil.resolve_name(ALGORITHMS[train.algo][plan.learner])
         self.algorithm: Algorithm = kind(plan, engine)
         self.pool = OpponentPool(opponents, train, self.algorithm.model) if opponents else None
 

@@ -4,12 +4,19 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
     """`durable` waits for the disk, so that a power cut also leaves a whole file."""
-    with _replacing(path) as partial, partial.open("xb") as file:
+    with writing_atomically(path, durable) as file:
         file.write(data)
+
+
+@contextlib.contextmanager
+def writing_atomically(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    with _replacing(path) as partial, partial.open("xb") as file:
+        yield file
         if durable:
             file.flush()
             os.fsync(file.fileno())

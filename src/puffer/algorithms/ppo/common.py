@@ -1,10 +1,9 @@
 """What PPO's two learners share: the schedules, the names of the losses, and an iteration."""
 
-import math
 import time
 from dataclasses import dataclass, field
 
-from puffer.algorithms.base import Iteration
+from puffer.algorithms.base import Iteration, learning_rate, scheduled
 from puffer.config.ppo import PpoConfig
 from puffer.rollout.collector import RolloutStats
 
@@ -29,7 +28,7 @@ class Losses:
     """Means over one update's samples.
 
     Attributes:
-        policy_loss: PPO's clipped loss, with standardised advantages.
+        policy_loss: PPO's clipped loss, with advantages standardised, except in A2C.
         value_loss: Half the squared error of the value, in scaled rewards.
         entropy: Of the policy's distribution, in nats.
         approx_kl: An estimate of the KL divergence from the policy that played the rollout.
@@ -52,6 +51,8 @@ class Ppo:
     runs. Those under a learner's own name describe open transitions, which go with the envs' state.
     """
 
+    replay = None
+
     def __init__(self, train: PpoConfig) -> None:
         self._train = train
 
@@ -73,16 +74,8 @@ class Ppo:
 
 
 def schedule(train: PpoConfig, done: float) -> Rates:
-    left = 1 - done
-    if train.schedule == "cosine":
-        left = (1 - math.cos(math.pi * left)) / 2
-
-    def towards(first: float, last: float | None) -> float:
-        return first if last is None else last + (first - last) * left
-
-    last_rate = train.learning_rate * train.min_lr_ratio if train.anneal_lr else None
     return Rates(
-        towards(train.learning_rate, last_rate),
-        towards(train.clip_coef, train.final_clip_coef),
-        towards(train.ent_coef, train.final_ent_coef),
+        learning_rate(train, done),
+        scheduled(train, done, train.clip_coef, train.final_clip_coef),
+        scheduled(train, done, train.ent_coef, train.final_ent_coef),
     )

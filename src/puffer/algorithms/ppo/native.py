@@ -29,9 +29,8 @@ class NativePpo(Ppo):
     def __init__(self, plan: Plan[PpoConfig], engine: Engine) -> None:
         super().__init__(plan.train)
         self._plan, train = plan, plan.train
-        self.threads = train.threads or max(
-            1, min(usable_cores(), train.minibatch_size // _SAMPLES_A_THREAD)
-        )
+        samples = min(train.minibatch_size, engine.batch.num_rows * train.horizon)
+        self.threads = train.threads or max(1, min(usable_cores(), samples // _SAMPLES_A_THREAD))
         rollout = f"a rollout of {engine.batch.num_rows:,} rows by {train.horizon:,} steps"
         runtime = Runtime(self.threads, Heap(f"{rollout}, with this policy,"))
         self._collector: NativeCollector | TapedCollector
@@ -53,6 +52,10 @@ class NativePpo(Ppo):
         assign(network.views(), plan.net.initial_weights(train.seed))
         if train.normalize_observations:
             network.set_normalizer(Normalizer.guess(self._collector.waiting_features()))
+
+    @property
+    def gradient_steps(self) -> int:
+        return self._optimizer.steps
 
     def iterate(self, done: float) -> Iteration:
         """With `overlap`, the next rollout is played during the update."""
@@ -85,7 +88,7 @@ class NativePpo(Ppo):
             self._return_scale.add(*buffer.measure_returns(train.gamma))
             reward_scale *= self._return_scale.factor
         unexplained, variance = buffer.estimate_advantages(
-            train.gamma, train.gae_lambda, reward_scale
+            train.gamma, train.gae_lambda, reward_scale, train.standardises_advantages
         )
         for epoch in range(train.update_epochs):
             self._train_epoch(epoch, rates)

@@ -1,7 +1,6 @@
 """The host's side of PPO in torch: statistics, errors and checkpoints."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,13 +11,13 @@ from puffer.algorithms.ppo.common import Losses, Ppo, Rates
 from puffer.algorithms.ppo.torch_update import PpoUpdate
 from puffer.config.ppo import PpoConfig
 from puffer.core.engine import Engine
-from puffer.policy.model import Model, NumpyModel
+from puffer.policy.model import Model
 from puffer.policy.net_spec import Tensors
 from puffer.policy.normalizer import Normalizer, ReturnScale
 from puffer.policy.torch.inputs import ObservationEncoder
-from puffer.policy.torch.model import TorchModel, build_network, load_weights
+from puffer.policy.torch.model import initial_network, load_weights, model_from
 from puffer.policy.torch.networks import Network
-from puffer.policy.torch.optimizer import FlatOptimizer
+from puffer.policy.torch.optimizer import BYTES_A_WEIGHT, FlatOptimizer
 from puffer.policy.torch.working import threads_for, working
 from puffer.rollout.collector import RolloutStats
 from puffer.rollout.torch import gpu
@@ -29,24 +28,23 @@ from puffer.rollout.torch.faults import require_finite
 from puffer.rollout.torch.gae import TOTALS, Advantages
 from puffer.util.machine import usable_cores
 
-_BYTES_A_WEIGHT = 32  # itself, the optimizer's arrays and their temporaries
-
 
 class TorchPpo(Ppo):
     def __init__(self, plan: Plan[PpoConfig], engine: Engine) -> None:
         super().__init__(plan.train)
         self._ranks = ranks = plan.ranks
-        minibatch_size = -(-plan.train.minibatch_size // ranks.size)
-        train = replace(plan.train, minibatch_size=minibatch_size)
-        device, rows = torch.device(plan.device), engine.batch.num_rows
+        train, device, rows = plan.train, torch.device(plan.device), engine.batch.num_rows
+        samples = min(-(-train.minibatch_size // ranks.size), rows * train.horizon)
         self._engine, self._plan = engine, plan
         self._encoder = encoder = ObservationEncoder(plan.spaces, plan.net.encoder, device)
-        self._network = network = self._initial_network(device)
+        self._network = network = initial_network(
+            encoder, plan.net, plan.module, train.seed, self._fit
+        )
         for tensor in network.state_dict().values():  # a user's module may ignore the seed
             ranks.copy_first(tensor)
         self._optimizer = optimizer = FlatOptimizer(network, train)
         cores = usable_cores() // ranks.on_this_machine
-        self.threads = train.threads or threads_for(optimizer, train.minibatch_size, cores)
+        self.threads = train.threads or threads_for(optimizer, samples, cores)
         # torch's idle threads spin, on cores that the envs' workers need.
         self._acting_threads = threads_for(optimizer, rows, self.threads)
 
@@ -62,6 +60,10 @@ class TorchPpo(Ppo):
         self._totals: dict[str, float] = {}  # of the last rollout, over every rank
         self._sequences = [0] * ranks.size  # that each has to train on
         self._set_normalizer(self._first_normalizer() if train.normalize_observations else None)
+
+    @property
+    def gradient_steps(self) -> int:
+        return int(self._optimizer.steps.item())
 
     def collect(self) -> RolloutStats:
         self._rollouts += 1
@@ -104,17 +106,14 @@ class TorchPpo(Ppo):
         return Losses(*means)
 
     def model(self) -> Model:
-        weights = {name: gpu.fetch(tensor) for name, tensor in self._network.state_dict().items()}
         plan = self._plan
-        if plan.net.is_mlp:
-            return NumpyModel(plan.net, plan.spaces, weights, self._normalizer)
-        return TorchModel(plan.net, plan.spaces, weights, self._normalizer, plan.module)
+        return model_from(self._network, plan.net, plan.spaces, self._normalizer, plan.module)
 
     def state(self) -> Tensors:
         buffer = self._buffer
         buffer.carry_over()
         rows = buffer.data["open"][0].nonzero()[:, 0]
-        tensors = self._moments() | self._by_row() | {"torch.open.row": rows}
+        tensors = self._optimizer.moments() | self._by_row() | {"torch.open.row": rows}
         tensors |= {f"torch.open.{name}": buffer.data[name][0, rows] for name in buffer.carried}
         return {name: gpu.fetch(tensor) for name, tensor in tensors.items()} | {
             "optimizer.steps": np.array([gpu.fetch(self._optimizer.steps)], np.int64),
@@ -132,7 +131,7 @@ class TorchPpo(Ppo):
         self._optimizer.set_steps(steps)
         self._return_scale = ReturnScale(*state["returns.scale"].tolist())
         self._rollouts = state["torch.rollouts"].item() if "torch.rollouts" in state else steps
-        tensors = self._moments()
+        tensors = self._optimizer.moments()
         if same_envs and "torch.rollouts" in state:
             tensors |= self._by_row()
             rows = torch.tensor(state["torch.open.row"], device=buffer.device)
@@ -143,21 +142,13 @@ class TorchPpo(Ppo):
         for name, tensor in tensors.items():
             tensor.copy_(torch.tensor(state[name]).reshape(tensor.shape))
 
-    def _initial_network(self, device: torch.device) -> Network:
-        """The network, once it is known that training it will fit in memory."""
-        train, net, module = self._train, self._plan.net, self._plan.module
-        with torch.device("cpu" if module is not None else "meta"):
-            network = build_network(self._encoder, net, module, train.seed)
-        rows = self._engine.batch.num_rows
+    def _fit(self, network: Network) -> None:
+        """Refuse a network whose training would not fit in memory."""
+        train, rows = self._train, self._engine.batch.num_rows
         needed = RolloutBuffer.nbytes(self._encoder, network, train, rows)
-        needed += _BYTES_A_WEIGHT * sum(weight.numel() for weight in network.parameters())
+        needed += BYTES_A_WEIGHT * sum(weight.numel() for weight in network.parameters())
         what = f"a rollout of {rows:,} rows by {train.horizon:,} steps, with this policy,"
-        gpu.require_room(needed, what, device)
-        if module is None:
-            network = build_network(self._encoder, net, None, train.seed)
-        if net.is_mlp:
-            load_weights(network, net.initial_weights(train.seed))
-        return network.to(device)
+        gpu.require_room(needed, what, self._encoder.device)
 
     def _first_normalizer(self) -> Normalizer:
         """A guess from the rows that await their first actions."""
@@ -166,14 +157,6 @@ class TorchPpo(Ppo):
         features = gpu.fetch(self._encoder.decode(obs)["features"])
         live = gpu.fetch(torch.as_tensor(batch.masks[where]))
         return Normalizer.guess(np.concatenate(self._ranks.gather(features[live])))
-
-    def _moments(self) -> dict[str, Tensor]:
-        optimizer = self._optimizer
-        return {
-            f"optimizer.{moment}.{name}": view
-            for moment in ("moment1", "moment2")
-            for name, view in optimizer.views(getattr(optimizer, moment)).items()
-        }
 
     def _by_row(self) -> dict[str, Tensor]:
         return {

@@ -19,10 +19,12 @@ from puffer.rollout.torch.gae import Advantages
 from puffer.util.ranks import Ranks
 
 
-def minibatch_width(train: PpoConfig, rows: int, sequences: int, length: int) -> int:
+def minibatch_width(
+    train: PpoConfig, rows: int, sequences: int, length: int, ranks: int = 1
+) -> int:
     """How many sequences a minibatch has room for."""
     actions_each = max(train.horizon / sequences, 1) if length > 1 else 1
-    return min(max(round(train.minibatch_size / actions_each), 1), sequences * rows)
+    return min(max(round(-(-train.minibatch_size // ranks) / actions_each), 1), sequences * rows)
 
 
 class PpoUpdate:
@@ -39,7 +41,9 @@ class PpoUpdate:
         self._optimizer, self._train, self._ranks = optimizer, train, ranks
         device = buffer.device
         self.loss = PpoLoss(behaviour.family, train.vf_coef)
-        self._width = minibatch_width(train, buffer.rows, buffer.sequences, buffer.length)
+        self._width = minibatch_width(
+            train, buffer.rows, buffer.sequences, buffer.length, ranks.size
+        )
         # The first sample of each sequence, and whether it is one rather than padding.
         self._minibatch = torch.zeros((2, self._width), dtype=torch.int64, device=device)
         self._firsts, self._present = self._minibatch.unbind()

@@ -91,7 +91,7 @@ def build(model: Model, env: str, name: str) -> bytes:
     spaces = model.spaces
     source.read(spaces)
     source.compute(model)
-    source.choose(spaces)
+    source.choose(spaces, model.net.is_squashed)
     return _HEADER.substitute(
         p=source.prefix,
         P=source.prefix.upper(),
@@ -155,7 +155,7 @@ class _Source:
                 self._loop(count, f"{y}[i] = {p}_{model.net.activation}({y}[i]);")
             x = y
 
-    def choose(self, spaces: PolicySpaces) -> None:
+    def choose(self, spaces: PolicySpaces, is_squashed: bool) -> None:
         """Turn outputs into the action."""
         p, first = self.prefix, 0
         for part, count in enumerate(spaces.choices):
@@ -166,9 +166,10 @@ class _Source:
         if spaces.low:
             names = ("center", "radius", "low", "high")
             center, radius, low, high = map(self._table, names, spaces.action_scaling)
+            mean = f"{p}_tanh(outputs[{first} + i])" if is_squashed else f"outputs[{first} + i]"
             self._loop(
                 len(spaces.low),
-                f"float scaled = {center}[i] + {radius}[i] * outputs[{first} + i];",
+                f"float scaled = {center}[i] + {radius}[i] * {mean};",
                 f"action[{len(spaces.choices)} + i] = {p}_clamp(scaled, {low}[i], {high}[i]);",
             )
 

@@ -27,7 +27,7 @@ def build(model: Model, env: str) -> bytes:
     else:
         outputs, after = _torch_network(graph, model, values)
     dtype = np.float32 if spaces.low else np.int64
-    graph.output("actions", _actions(graph, spaces, outputs, legal), dtype, spaces.action_shape)
+    graph.output("actions", _actions(graph, model, outputs, legal), dtype, spaces.action_shape)
     if after:
         graph.output("next_state", after, np.float32, model.initial_state(0).shape[1:])
     return graph.serialized(printable(env))
@@ -121,7 +121,8 @@ def _torch_network(graph: Graph, model: Model, values: dict[Field, str]) -> tupl
     return outputs, after[0] if after else None
 
 
-def _actions(graph: Graph, spaces: PolicySpaces, outputs: str, legal: str | None) -> str:
+def _actions(graph: Graph, model: Model, outputs: str, legal: str | None) -> str:
+    spaces = model.spaces
     total, parts = sum(spaces.choices), []
     logits = graph.columns(outputs, 0, total) if total else ""
     if legal:
@@ -132,6 +133,7 @@ def _actions(graph: Graph, spaces: PolicySpaces, outputs: str, legal: str | None
     if spaces.low:
         center, radius, low, high = spaces.action_scaling
         means = graph.columns(outputs, total, spaces.action_outputs)
+        means = graph("Tanh", means) if model.net.is_squashed else means
         scaled = graph("Add", graph("Mul", means, radius), center)
         parts.append(graph("Min", graph("Max", scaled, low), high))
     return graph.reshape(graph("Concat", *parts, axis=1), spaces.action_shape)

@@ -13,7 +13,7 @@ from puffer.errors import InvalidType, InvalidValue, checked_int
 from puffer.policy.net_spec import NetSpec
 from puffer.policy.torch.cores import SequenceMask
 from puffer.policy.torch.inputs import Inputs, ObservationEncoder
-from puffer.policy.torch.networks import Network
+from puffer.policy.torch.networks import Network, no_values
 from puffer.util.modules import import_user_module
 
 
@@ -22,14 +22,15 @@ class Custom(Network):
 
     def __init__(self, encoder: ObservationEncoder, net: NetSpec, source: Any) -> None:
         super().__init__(encoder, net)
-        self._encoder = encoder
+        self._encoder, self._outputs = encoder, net.path_to("action")[1].outputs
+        self._needs_values = len(net.heads) > 1
         fields = encoder.spaces.fields
         self._is_nested = len(fields) > 1 or fields[0].name != ""
         module = _imported(source) if isinstance(source, str) else source
         if callable(module) and not isinstance(module, nn.Module):
             _require_arguments(module, "shape", "outputs")
             shapes = self._nested([_shape(field) for field in fields])
-            module = module(shapes, encoder.spaces.action_outputs)
+            module = module(shapes, self._outputs)
         if not isinstance(module, nn.Module):
             raise InvalidType(
                 "policy must be a dict of [policy] settings, a torch.nn.Module or a callable that "
@@ -64,11 +65,13 @@ class Custom(Network):
 
     def _step(self, fields: list[Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         count = len(fields[0])
-        shapes = {"outputs": (count, self._encoder.spaces.action_outputs), "values": (count,)}
+        shapes = {"outputs": (count, self._outputs), "values": (count,)}
         if self.state_size:
             shapes["state"] = (count, self.state_size)
         results = self.module(self._nested(fields), *([state] if self.state_size else []))
         name = type(self.module).__name__
+        if isinstance(results, Tensor) and results.ndim == 2 and not self._needs_values:
+            results = results, no_values(results)
         if not (
             isinstance(results, tuple | list)
             and len(results) == len(shapes)

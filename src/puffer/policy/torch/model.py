@@ -1,7 +1,7 @@
 """A model that needs torch, and the way between a network and a checkpoint's tensors."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,13 @@ import torch
 
 from puffer.errors import InvalidValue
 from puffer.policy.architecture import missing_module
-from puffer.policy.model import Model, Outputs, require_finite
+from puffer.policy.model import Model, NumpyModel, Outputs, require_finite
 from puffer.policy.net_spec import NetSpec, Tensors
+from puffer.policy.normalizer import Normalizer
+from puffer.policy.spaces import PolicySpaces
 from puffer.policy.torch.custom import Custom
 from puffer.policy.torch.inputs import ObservationEncoder
-from puffer.policy.torch.networks import Network, Standard
+from puffer.policy.torch.networks import Critics, Network, Standard
 
 
 def build_network(encoder: ObservationEncoder, net: NetSpec, module: Any, seed: int = 0) -> Network:
@@ -23,6 +25,46 @@ def build_network(encoder: ObservationEncoder, net: NetSpec, module: Any, seed: 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return Standard(encoder, net) if module is None else Custom(encoder, net, module)
+
+
+def initial_network(
+    encoder: ObservationEncoder,
+    net: NetSpec,
+    module: Any,
+    seed: int,
+    check: Callable[[Network], None],
+) -> Network:
+    """On the encoder's device. `check` may refuse it first, before a built-in one is allocated."""
+    with torch.device("cpu" if module is not None else "meta"):
+        network = build_network(encoder, net, module, seed)
+    check(network)
+    if module is None:
+        network = build_network(encoder, net, None, seed)
+    if net.is_mlp:  # the native learner's first weights
+        load_weights(network, net.initial_weights(seed))
+    return network.to(encoder.device)
+
+
+def build_critics(encoder: ObservationEncoder, net: NetSpec, seed: int) -> Critics:
+    """Beside a user's own actor, they read images as the built-in network does."""
+    if net.encoder == "custom":
+        net = replace(net, encoder="fields" if encoder.images else "flat")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        critics = Critics(encoder, net)
+    if net.is_mlp:
+        load_weights(critics, net.initial_weights(seed))
+    return critics
+
+
+def model_from(
+    network: Network, net: NetSpec, spaces: PolicySpaces, normalizer: Normalizer | None, module: Any
+) -> Model:
+    """With a copy of the network's weights."""
+    weights = {k: v.detach().to("cpu", copy=True).numpy() for k, v in network.state_dict().items()}
+    if net.is_mlp:
+        return NumpyModel(net, spaces, weights, normalizer)
+    return TorchModel(net, spaces, weights, normalizer, module)
 
 
 def require_shapes(network: Network, weights: Tensors) -> None:

@@ -68,21 +68,44 @@ class Standard(Network):
     def forward(
         self, inputs: Inputs, state: Tensor, sequences: SequenceMask | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        encoded = inputs["features"]
-        if self.encoders:
-            encoded = torch.cat([each(inputs) for each in self.encoders], 1)
-        tops, states = [], []
+        encoded, tops, states = self._encoded(inputs), [], []
         for index, (layers, core) in enumerate(self._towers):
-            x = encoded
-            for layer in layers:
-                x = self._activation(functional.linear(x, layer.weight, layer.bias))
+            x = self._through(layers, encoded)
             if core:
                 x, after = core(x, state.chunk(len(self._towers), 1)[index], sequences)
                 states.append(after)
             tops.append(x)
-        heads = {name: layer(tops[index]) for name, (index, layer) in self._heads.items()}
-        outputs, values = heads["action"], heads["value"]
-        return outputs.float(), values.float().squeeze(1), torch.cat(states, 1) if states else state
+        heads = {name: layer(tops[index]).float() for name, (index, layer) in self._heads.items()}
+        outputs = heads["action"]
+        values = heads["value"].squeeze(1) if "value" in heads else no_values(outputs)
+        return outputs, values, torch.cat(states, 1) if states else state
+
+    def _encoded(self, inputs: Inputs) -> Tensor:
+        if self.encoders:
+            return torch.cat([each(inputs) for each in self.encoders], 1)
+        return inputs["features"]
+
+    def _through(self, layers: list[nn.Linear], x: Tensor) -> Tensor:
+        for layer in layers:
+            x = self._activation(functional.linear(x, layer.weight, layer.bias))
+        return x
+
+
+class Critics(Standard):
+    """The Q-networks of `NetSpec.critics`."""
+
+    def forward(  # type: ignore[override]
+        self, inputs: Inputs, actions: Tensor, first_only: bool = False
+    ) -> Tensor:
+        """[critics][n] values."""
+        x = torch.cat([self._encoded(inputs), actions], 1)
+        heads = [*self._heads.values()][: 1 if first_only else None]
+        return torch.cat([head(self._through(self._towers[k][0], x)) for k, head in heads], 1).T
+
+
+def no_values(outputs: Tensor) -> Tensor:
+    """What a network with no value head gives for them."""
+    return torch.zeros_like(outputs[:, 0])
 
 
 class _Dense(nn.Module):
@@ -146,6 +169,8 @@ def _field_encoder(
 def _linear(spec: Linear) -> nn.Linear:
     layer = nn.Linear(spec.inputs, spec.outputs)
     _initialised(layer, spec.gain)
+    if spec.bias_std:
+        nn.init.normal_(layer.bias, std=spec.bias_std)
     return layer
 
 

@@ -13,6 +13,8 @@ from puffer.errors import InvalidType, InvalidValue
 from puffer.policy.torch.adam import FlatAdam
 from puffer.policy.torch.muon import Muon, hidden_matrices
 
+BYTES_A_WEIGHT = 32  # itself, the optimizer's arrays and their temporaries
+
 
 class FlatOptimizer:
     """Moves a network's parameters into `weights`. `step` reads `gradient`, laid out likewise.
@@ -52,6 +54,14 @@ class FlatOptimizer:
         return {
             name: part.view(parameter.shape)
             for (name, parameter), part in zip(self._parameters.items(), parts, strict=True)
+        }
+
+    def moments(self) -> dict[str, Tensor]:
+        """Views, by their names in a checkpoint's state."""
+        return {
+            f"optimizer.{moment}.{name}": view
+            for moment in ("moment1", "moment2")
+            for name, view in self.views(getattr(self, moment)).items()
         }
 
     @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The C collector. It plays whole rollouts of envs that C can step, and others a step at a time."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
@@ -8,7 +9,7 @@ import numpy as np
 from puffer.core.batch import Batch
 from puffer.core.engine import Engine
 from puffer.native import _binding
-from puffer.native._binding import Behaviour, Buffer, RolloutSpec, Runtime
+from puffer.native._binding import Behaviour, Buffer, GivenActions, RolloutSpec, Runtime
 from puffer.policy.spaces import PolicySpaces
 from puffer.rollout.collector import Collector, RolloutStats, not_finite
 from puffer.rollout.env_stats import InfoSums, mean_infos
@@ -56,13 +57,24 @@ class NativeCollector(Collector):
         seconds, infos = self.take_env_stats()
         return RolloutStats(*self._collector.stats()[:4], seconds, mean_infos([infos]))
 
+    def collect_with(
+        self, choose: Callable[[], None], given: GivenActions, buffer: Buffer, steps: int
+    ) -> tuple[int, int, float, float]:
+        """`choose` fills in the actions of `ready` before each step. The result is for `joined`."""
+        self._begin(given, buffer)
+        self._play_stepwise(steps, choose)
+        self._raise_any_fault()
+        return self._collector.stats()[:4]
+
+    def joined(self, parts: list[tuple[int, int, float, float]]) -> RolloutStats:
+        steps, episodes, returns, lengths = map(sum, zip(*parts, strict=True))
+        return RolloutStats(steps, episodes, returns, lengths, *self._env_stats.take())
+
     def play(
         self, behaviour: Behaviour, buffer: Buffer, steps: int, done: list[int] | None = None
     ) -> None:
         """`done` has the steps of this rollout that each region has had from other envs."""
-        if isinstance(self.engine, Encode):  # the envs may have been restored or reset beneath it
-            self.engine.after_reset(self.ready.rows)
-        self._collector.begin(behaviour, buffer)
+        self._begin(behaviour, buffer)
         if done:
             self._collector.skip(done)
         if native := self._native:
@@ -82,11 +94,18 @@ class NativeCollector(Collector):
         first_row = self.engine.first_env * self.engine.batch.spec.agents
         return (fault := self._collector.fault()) and (fault[0], first_row + fault[1])
 
-    def _play_stepwise(self, steps: int) -> None:
+    def _begin(self, behaviour: Behaviour, buffer: Buffer) -> None:
+        if isinstance(self.engine, Encode):  # the envs may have been restored or reset beneath it
+            self.engine.after_reset(self.ready.rows)
+        self._collector.begin(behaviour, buffer)
+
+    def _play_stepwise(self, steps: int, choose: Callable[[], None] | None = None) -> None:
         collector, shape = self._collector, (-1, *self._spaces.action_shape)
         rows_left = steps * self.engine.batch.num_rows
         while rows_left > 0:
             rows_left -= len(self.ready.rows)
+            if choose:
+                choose()
             actions = collector.act(self.ready.rows)
             self._raise_any_fault()
             self._step(actions.reshape(shape))

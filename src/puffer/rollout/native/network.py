@@ -16,25 +16,19 @@ from puffer.policy.normalizer import CLIP, Normalizer
 _WHOLE = slice(None)
 
 
-class NativeNetwork:
+class NativeMlps:
     """Each stack is an MLP, whose output layer is that stack's heads, one after another.
 
     Attributes:
-        behaviour: It samples from the "action" head, and values with the "value" head.
-        tensors: All of its weights, for an optimizer.
+        tensors: All of their weights, for an optimizer.
         matrices: Those of them that are hidden layers' weights, and have more than one unit.
     """
 
-    def __init__(self, net: NetSpec, spec: RolloutSpec) -> None:
+    def __init__(self, net: NetSpec, runtime: Runtime) -> None:
         self.tensors: list[Tensor] = []
         self.matrices: list[Tensor] = []
-        self.normalizer: Normalizer | None = None
         self._places: dict[str, tuple[Tensor, slice | tuple[int, slice]]] = {}
-        mlps = {stack: self._add_mlp(net, stack, spec) for stack in net.stacks}
-        actor, critic = (mlps[net.path_to(head)[0]] for head in ("action", "value"))
-        self.behaviour = ActorCritic(spec, actor, critic)
-        self.tensors.append(log_std := self.behaviour.log_std())
-        self._places["log_std"] = log_std, (0, _WHOLE)
+        self.mlps = {stack: self._add_mlp(net, stack, runtime) for stack in net.stacks}
 
     def views(self, array_of: Callable[[Tensor], np.ndarray] = lambda t: t.weights) -> Tensors:
         """The weights by name, or else other arrays that have their layout."""
@@ -43,21 +37,10 @@ class NativeNetwork:
             for name, (tensor, part) in self._places.items()
         }
 
-    def load(self, model: Model) -> None:
-        assign(self.views(), model.weights)
-        self.set_normalizer(model.normalizer)
-
-    def set_normalizer(self, normalizer: Normalizer | None) -> None:
-        self.normalizer = normalizer
-        if normalizer:
-            self.behaviour.set_normalizer(*normalizer.coefficients, CLIP)
-        else:
-            self.behaviour.clear_normalizer()
-
-    def _add_mlp(self, net: NetSpec, stack: Stack, spec: RolloutSpec) -> Mlp:
+    def _add_mlp(self, net: NetSpec, stack: Stack, runtime: Runtime) -> Mlp:
         heads = [head.layer for head in net.heads if head.stack == stack.name]
         sizes = [*(layer.outputs for layer in stack.layers), sum(head.outputs for head in heads)]
-        mlp = Mlp(spec.runtime, stack.layers[0].inputs, sizes, net.activation)
+        mlp = Mlp(runtime, stack.layers[0].inputs, sizes, net.activation)
         *hidden, output = mlp.layers()
         for layer, (weight, bias) in zip(stack.layers, hidden, strict=True):
             self._name(layer.name, weight, bias, _WHOLE)
@@ -74,6 +57,29 @@ class NativeNetwork:
     def _name(self, layer: str, weight: Tensor, bias: Tensor, outputs: slice) -> None:
         self._places[f"{layer}.weight"] = weight, outputs
         self._places[f"{layer}.bias"] = bias, (0, outputs)
+
+
+class NativeNetwork(NativeMlps):
+    """An actor-critic. Its `behaviour` samples from the "action" head, and has a "value" head."""
+
+    def __init__(self, net: NetSpec, spec: RolloutSpec) -> None:
+        super().__init__(net, spec.runtime)
+        self.normalizer: Normalizer | None = None
+        actor, critic = (self.mlps[net.path_to(head)[0]] for head in ("action", "value"))
+        self.behaviour = ActorCritic(spec, actor, critic)
+        self.tensors.append(log_std := self.behaviour.log_std())
+        self._places["log_std"] = log_std, (0, _WHOLE)
+
+    def load(self, model: Model) -> None:
+        assign(self.views(), model.weights)
+        self.set_normalizer(model.normalizer)
+
+    def set_normalizer(self, normalizer: Normalizer | None) -> None:
+        self.normalizer = normalizer
+        if normalizer:
+            self.behaviour.set_normalizer(*normalizer.coefficients, CLIP)
+        else:
+            self.behaviour.clear_normalizer()
 
 
 def behaviour_of(net: NetSpec, spec: RolloutSpec) -> ActorCritic:

@@ -21,7 +21,7 @@ TOTALS = (
 class Advantages:
     def __init__(self, buffer: RolloutBuffer, train: PpoConfig, ranks: Ranks) -> None:
         self._buffer, self._gamma, self._lambda = buffer, train.gamma, train.gae_lambda
-        self._ranks = ranks
+        self._ranks, self._standardises = ranks, train.standardises_advantages
         reward = buffer.data["reward"]
         self.counts = torch.zeros_like(reward)  # 1 for a sample to train on, otherwise 0
         self.advantage = torch.zeros_like(reward)  # standardised
@@ -74,8 +74,9 @@ class Advantages:
         self._ranks.add_up(sums)
         means, squares = (sums[:4] / sums[4].clamp(min=1)).chunk(2)
         torch.clamp(squares - means.square(), min=0, out=self.variances)
-        scale = 1 / (self.variances[0].sqrt() + 1e-8)
-        torch.mul((advantage - means[0]) * scale, counts, out=self.advantage)
+        if self._standardises:
+            advantage = (advantage - means[0]) * (1 / (self.variances[0].sqrt() + 1e-8))
+        torch.mul(advantage, counts, out=self.advantage)
 
 
 def _scan(gain: Tensor, term: Tensor, initial: Tensor | float, back: bool) -> Tensor:

@@ -1,0 +1,1 @@
+"""Deep Q-learning, with double Q-learning, n-step returns and action masks."""

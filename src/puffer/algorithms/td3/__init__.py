@@ -1,0 +1,1 @@
+"""Twin Delayed DDPG, of which DDPG is a setting."""
