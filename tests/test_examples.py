@@ -26,6 +26,14 @@ def run(monkeypatch, capsys):
     torch.set_num_threads(threads)
 
 
+def test_ppo_in_one_file_learns(run):
+    assert run("ppo.py", 80_000) > 150  # random play lasts 22 steps
+
+
+def test_sac_in_one_file_learns(run):
+    assert run("sac.py", 14_400) > -600  # random play earns -1200, and a good policy -150
+
+
 def test_ppo_learns_to_outlast_random_play(run):
     assert run("sb3_ppo.py", 8000) > 60
 

@@ -7,8 +7,6 @@
 #include "nn/normalizer.h"
 #include "nn/optimizer.h"
 
-enum { PF_NO_GRADIENT = -1 };
-
 struct pf_kernels {
     // From inputs[count][features] to outputs[count][features]. `sums` may be null.
     void (*normalize)(const pf_normalizer *normalizer, const float *inputs, int count,

@@ -5,6 +5,7 @@
 #include "nn/tensor.h"
 
 enum { PF_MAX_HIDDEN_LAYERS = 16 };
+enum { PF_NO_GRADIENT = -1 }; // in place of a gradient's index
 
 typedef enum { PF_RELU, PF_TANH } pf_activation;
 

@@ -8,6 +8,7 @@
 
 static double from_half(uint16_t bits) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    if (exponent == 31) return NAN; // or an infinity, which is as bad
     const double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
     return bits >> 15 ? -size : size;
 }
@@ -51,8 +52,8 @@ static float *one_hot(const pf_field *field, const char *values, float *out) {
     return out;
 }
 
-void pf_encode(const pf_field *fields, int num_fields, const char *observation, float *features) {
-    for (const pf_field *field = fields; field < fields + num_fields; field++) {
+void pf_encode(const pf_fields *fields, const char *observation, float *features) {
+    for (const pf_field *field = fields->each; field < fields->each + fields->count; field++) {
         const char *restrict values = observation + field->offset;
         float *restrict out = features;
         const int64_t size = field->size;

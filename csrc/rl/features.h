@@ -11,4 +11,9 @@ typedef struct {
     const void *origins;            // [size] to subtract: doubles for 'f', else int64_t; or null
 } pf_field;
 
-void pf_encode(const pf_field *fields, int num_fields, const char *observation, float *features);
+typedef struct {
+    const pf_field *each;
+    int64_t count, row_bytes;
+} pf_fields;
+
+void pf_encode(const pf_fields *fields, const char *observation, float *features);

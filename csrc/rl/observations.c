@@ -36,7 +36,12 @@ int PF_THIS_ISA(pf_load_observations)(const pf_spec *spec, const void *source, c
     for (int i = 0, run; i < count; i += run, out += run * features) {
         run = run_length(rows + i, count - i);
         const size_t first = rows[i] * features, size = run * features;
-        if (spec->obs_type == PF_BYTES) {
+        if (spec->obs_type == PF_FIELDS) {
+            const char *row = (const char *)source + rows[i] * spec->fields.row_bytes;
+            for (int j = 0; j < run; j++, row += spec->fields.row_bytes)
+                pf_encode(&spec->fields, row, out + j * features);
+            for (size_t j = 0; j < size; j++) bad |= !(pf_abs(out[j]) <= FLT_MAX);
+        } else if (spec->obs_type == PF_BYTES) {
             widen((const uint8_t *)source + first, size, out);
         } else if (spec->obs_type == PF_DOUBLES) {
             const double *restrict doubles = (const double *)source + first;

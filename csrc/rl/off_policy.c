@@ -17,7 +17,7 @@ static void read_observations(const pf_off_policy *agent, int thread, const pf_t
     for (int i = 0; i < count; i++) {
         const int64_t entry = are_last ? drawn[i].last : drawn[i].first;
         pf_replay_observation(agent->replay, entry, drawn[i].goal, scratch->observation);
-        pf_encode(agent->fields, agent->num_fields, scratch->observation, raw + i * features);
+        pf_encode(&agent->replay->spec.fields, scratch->observation, raw + i * features);
     }
     if (raw != out) agent->kernels->normalize(&agent->normalizer, raw, count, out, NULL);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "nn/kernels.h"
-#include "rl/features.h"
 #include "rl/replay_buffer.h"
 
 typedef enum { PF_DQN, PF_TD3, PF_SAC } pf_algorithm;
@@ -89,8 +88,6 @@ struct pf_off_policy {
     // The caller sets these after `init`.
     pf_off_policy_settings settings;
     pf_optimizer *policy_optimizer, *critic_optimizer;
-    const pf_field *fields;
-    int num_fields;
 
     int64_t steps;          // the buffer's, when the envs last stepped
     int64_t gradient_steps; // taken in the run

@@ -3,12 +3,15 @@
 
 #include "driver/library.h"
 #include "nn/distribution.h"
+#include "rl/features.h"
 
-typedef enum { PF_FLOATS, PF_BYTES, PF_DOUBLES } pf_obs_type;
+// A batch's observations are features already, or else rows of the spec's fields.
+typedef enum { PF_FLOATS, PF_BYTES, PF_DOUBLES, PF_FIELDS } pf_obs_type;
 
 typedef struct {
     int features, has_action_masks;
     pf_obs_type obs_type;
+    pf_fields fields; // of the env's own observations; it may be empty unless they are read
     pf_action_parts parts;
     const float *center, *radius; // [continuous]: an action x is sent as center + radius * x,
     const float *low, *high;      // clipped to these

@@ -120,5 +120,5 @@ def test_atari_skips_its_own_frames(tmp_path, capsys):
 def test_frameskip_is_kept_without_ataris_preprocessing(tmp_path, written, flags, wanted):
     path = tmp_path / "a.ini"
     path.write_text(f"[base]\n[policy]\n{written}\n[env]\nframeskip = 2")
-    unset = dict.fromkeys(("seed", "learner", "device", "threads", "drop"))
+    unset = dict.fromkeys(("algo", "seed", "learner", "device", "threads", "drop"))
     assert resolve(Namespace(config=path, settings=flags, **unset), "ALE/Pong-v5").env == wanted

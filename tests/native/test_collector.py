@@ -8,7 +8,9 @@ STILL_OPEN, BY_NEXT_ACTION, TERMINATED, TRUNCATED, CUT = range(-2, 3)
 
 @pytest.fixture(scope="module")
 def replay(c_program):
-    return c_program("replay", "rl/collect.c", "os/pool.c", per_isa=["rl/observations.c"])
+    return c_program(
+        "replay", "rl/collect.c", "rl/features.c", "os/pool.c", per_isa=["rl/observations.c"]
+    )
 
 
 def acts(env, time):

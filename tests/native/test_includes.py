@@ -47,4 +47,10 @@ def test_the_collector_includes_no_algorithm():
     for name in reached:
         reached += [other for other in includes(CSRC / name) if other not in reached]
     ours = {name for name in reached if name.startswith("rl/")}
-    assert ours == {"rl/collect.c", "rl/collect.h", "rl/observations.h", "rl/spec.h"}
+    assert ours == {
+        "rl/collect.c",
+        "rl/collect.h",
+        "rl/features.h",
+        "rl/observations.h",
+        "rl/spec.h",
+    }

@@ -47,7 +47,7 @@ class RolloutSpec:
         runtime: Runtime,
         *,
         features: int,
-        obs_dtype: str,
+        obs_dtype: str | None,
         choices: Sequence[int],
         scaling: Sequence[np.ndarray],
         has_action_masks: bool,
@@ -56,6 +56,8 @@ class RolloutSpec:
         block_envs: int | None,
         first_env: int = 0,
         all_envs: int | None = None,
+        fields: Sequence[tuple[Any, ...]] = (),
+        row_bytes: int = 0,
     ) -> None: ...
     def region_rows(self, num_envs: int, threads: int) -> list[int]: ...
     @property
@@ -166,7 +168,6 @@ class OffPolicyAgent(Behaviour):
         replay: ReplayBuffer,
         networks: Sequence[Mlp],
         targets: Sequence[Mlp | None],
-        fields: Sequence[tuple[Any, ...]],
         minibatch_size: int,
     ) -> None: ...
     def log_temperature(self) -> Tensor: ...

@@ -7,25 +7,29 @@ cdef class RolloutSpec:
     """The shape of the envs. `scaling` is the continuous actions' (center, radius, low, high).
 
     `block_envs` is None for envs that Python steps, which make one region. `first_env` is
-    the index of the first among the `all_envs` of a run.
+    the index of the first among the `all_envs` of a run. `fields` has the dtype, offset, size,
+    starts, counts, and origins or None, of each field in an observation of `row_bytes`. With no
+    `obs_dtype`, the batch holds such observations.
     """
 
     cdef pf_spec c
-    cdef object arrays
+    cdef list arrays
     cdef readonly Runtime runtime
     cdef int64_t rows
 
     def __cinit__(
         self, Runtime runtime not None, *, int features, str obs_dtype, choices, scaling,
         bint has_action_masks, int64_t num_envs, int agents, block_envs, int64_t first_env=0,
-        all_envs=None,
+        all_envs=None, fields=(), int64_t row_bytes=0,
     ):
         cdef pf_spec *c = &self.c
         choices = np.array(choices, np.int32)
         center, radius, low, high = scaling = [np.array(array, np.float32) for array in scaling]
-        self.runtime, self.arrays, self.rows = runtime, (choices, scaling), num_envs * agents
+        self.runtime, self.arrays, self.rows = runtime, [choices, scaling], num_envs * agents
         c.features, c.has_action_masks = features, has_action_masks
-        c.obs_type = OBSERVATION_DTYPES[obs_dtype]
+        c.obs_type = PF_FIELDS if obs_dtype is None else OBSERVATION_DTYPES[obs_dtype]
+        if fields or obs_dtype is None:
+            self.read_fields(fields, row_bytes)
         c.parts.discrete, c.parts.continuous = len(choices), len(low)
         c.parts.choices, c.parts.logits = <int32_t *>address(choices), choices.sum()
         c.center, c.radius = <float *>address(center), <float *>address(radius)
@@ -33,6 +37,29 @@ cdef class RolloutSpec:
         c.num_envs, c.agents, c.block_envs = num_envs, agents, block_envs or num_envs
         c.regions = min(runtime.threads, -(-num_envs // c.block_envs))
         c.first_row, c.all_rows = first_env * agents, (all_envs or num_envs) * agents
+
+    cdef void *keep(self, array):
+        self.arrays.append(array)
+        return address(array)
+
+    cdef int read_fields(self, fields, int64_t row_bytes) except -1:
+        memory = np.zeros(len(fields) * sizeof(pf_field), np.uint8)
+        cdef pf_field *field = <pf_field *>self.keep(memory)
+        self.c.fields = pf_fields(field, len(fields), row_bytes)
+        features = 0
+        for dtype, offset, size, starts, counts, origins in fields:
+            field.kind, field.bytes = ord(dtype.kind), dtype.itemsize
+            field.offset, field.size = offset, size
+            if counts:
+                field.starts = <int64_t *>self.keep(np.array(starts, np.int64))
+                field.counts = <int64_t *>self.keep(np.array(counts, np.int64))
+            if origins is not None:
+                field.origins = self.keep(origins)
+            features += sum(counts) or size
+            field += 1
+        if features != self.c.features:
+            raise ValueError("the fields must have the spec's features")
+        return 0
 
     def region_rows(self, int64_t num_envs, int threads):
         """How many rows each region would have, in a spec for that many envs and threads."""

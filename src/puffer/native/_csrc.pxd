@@ -83,10 +83,23 @@ cdef extern from "nn/kernels.h" nogil:
 
 cdef extern from "rl/collect.h" nogil:
     ctypedef enum pf_obs_type:
-        PF_FLOATS, PF_BYTES, PF_DOUBLES
+        PF_FLOATS, PF_BYTES, PF_DOUBLES, PF_FIELDS
+
+    ctypedef struct pf_field:
+        char kind
+        int bytes
+        int64_t offset, size
+        const int64_t *starts
+        const int64_t *counts
+        const void *origins
+
+    ctypedef struct pf_fields:
+        const pf_field *each
+        int64_t count, row_bytes
 
     ctypedef struct pf_spec:
         pf_obs_type obs_type
+        pf_fields fields
         int features, has_action_masks, agents, regions, block_envs
         pf_action_parts parts
         const float *center
@@ -307,14 +320,6 @@ cdef extern from "rl/off_policy.h" nogil:
     ctypedef enum pf_algorithm:
         PF_DQN, PF_TD3, PF_SAC
 
-    ctypedef struct pf_field:
-        char kind
-        int bytes
-        int64_t offset, size
-        const int64_t *starts
-        const int64_t *counts
-        const void *origins
-
     ctypedef struct pf_off_policy_settings:
         pf_optimizer_settings optimizer
         pf_return_settings returns
@@ -345,8 +350,7 @@ cdef extern from "rl/off_policy.h" nogil:
         pf_off_policy_settings settings
         pf_optimizer *policy_optimizer
         pf_optimizer *critic_optimizer
-        const pf_field *fields
-        int num_fields, has_diverged
+        int has_diverged
         int64_t steps, gradient_steps, target_steps, rows_stepped
         double learn_seconds
         pf_replay_tile *tiles

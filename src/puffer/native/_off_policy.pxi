@@ -130,7 +130,7 @@ cdef class OffPolicyAgent(Behaviour):
     """It explores and learns. `algorithm` is "dqn", "td3" or "sac".
 
     `networks` are the policy and then the critics, and `targets` are theirs; SAC's policy has None.
-    `fields` has each field's dtype, offset, size, starts, counts, and origins or None.
+    The buffer's spec must have the env's fields.
     """
 
     cdef pf_off_policy c
@@ -142,8 +142,7 @@ cdef class OffPolicyAgent(Behaviour):
     cdef tuple optimizers
 
     def __cinit__(
-        self, str algorithm, ReplayBuffer replay not None, networks, targets, fields,
-        int64_t minibatch_size,
+        self, str algorithm, ReplayBuffer replay not None, networks, targets, int64_t minibatch_size
     ):
         self.table, self.spec, self.replay = &self.c.behaviour, replay.spec, replay
         self.algorithm, self.minibatch_size = OFF_POLICY[algorithm], minibatch_size
@@ -154,6 +153,8 @@ cdef class OffPolicyAgent(Behaviour):
         outputs = {"dqn": self.spec.c.parts.logits, "td3": continuous, "sac": 2 * continuous}
         if len(networks) - 1 not in critics or self.runtime is self.spec.runtime:
             raise ValueError("the agent needs its algorithm's critics, and a runtime of its own")
+        if not self.spec.c.fields.count:
+            raise ValueError("the spec must have the env's fields")
         self.networks.policy = self.checked(networks[0], features, outputs[algorithm])
         if algorithm != "sac":
             self.networks.target_policy = self.like(targets[0], networks[0])
@@ -162,7 +163,6 @@ cdef class OffPolicyAgent(Behaviour):
             self.networks.critics[k] = self.checked(networks[1 + k], features + continuous, 1)
             self.networks.target_critics[k] = self.like(targets[1 + k], networks[1 + k])
         self.place(self.runtime)
-        self.read_fields(fields)
 
     cdef void init(self, pf_arena *arena) noexcept:
         pf_off_policy_init(
@@ -179,28 +179,6 @@ cdef class OffPolicyAgent(Behaviour):
         if target is None or list(target.sizes) != list(online.sizes):
             raise ValueError("a target network must have its network's layers")
         return self.checked(target, online.inputs, online.c.outputs)
-
-    cdef void *keep(self, array):
-        self.kept.append(array)
-        return address(array)
-
-    cdef int read_fields(self, fields) except -1:
-        cdef pf_field *field = <pf_field *>self.keep(np.zeros(len(fields) * sizeof(pf_field), np.uint8))
-        self.c.fields, self.c.num_fields = field, len(fields)
-        features = 0
-        for dtype, offset, size, starts, counts, origins in fields:
-            field.kind, field.bytes = ord(dtype.kind), dtype.itemsize
-            field.offset, field.size = offset, size
-            if counts:
-                field.starts = <int64_t *>self.keep(np.array(starts, np.int64))
-                field.counts = <int64_t *>self.keep(np.array(counts, np.int64))
-            if origins is not None:
-                field.origins = self.keep(origins)
-            features += sum(counts) or size
-            field += 1
-        if features != self.spec.c.features:
-            raise ValueError("the fields must have the spec's features")
-        return 0
 
     def log_temperature(self):
         return tensor_of(self, self.c.log_temperature)

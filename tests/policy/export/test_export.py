@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import off_policy_runs
 import onnx
 import onnxruntime
 import pytest
@@ -67,7 +68,10 @@ def on_stacks(policy):
 def trained(folder, env, policy, **settings):
     """A policy whose actions vary, and what it is given over some steps: stacks and masks."""
     settings |= {"backend": "serial", "learning_rate": 1e-4}
-    train(env, folder, 2, policy={"action_gain": 1} | policy, **settings)
+    if "algo" in settings:
+        off_policy_runs.train(env=env, out=folder, policy={"action_gain": 3} | policy, **settings)
+    else:
+        train(env, folder, 2, policy={"action_gain": 1} | policy, **settings)
     loaded, rows, masks = puffer.load(folder), [], []
     with puffer.make(env, backend="serial") as envs:
         envs.reset(seed=0)
@@ -125,6 +129,9 @@ def c_actions(folder, policy, rows, masks):
         (scripted(OFFSET, MIXED), {"frame_stack": 2}, {}),
         (scripted(OFFSET["double"], MIXED), {"frame_stack": 2}, {}),
         (scripted(OFFSET["ulong"], MIXED), {}, {}),
+        ("connect4", {}, {"algo": "dqn"}),
+        ("pendulum", {}, {"algo": "td3", "learner": "torch"}),
+        ("drone", {}, {"algo": "sac"}),
     ],
 )
 def test_both_exports_of_an_mlp_give_its_actions(tmp_path, env, policy, settings):

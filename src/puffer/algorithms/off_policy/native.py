@@ -24,7 +24,7 @@ _WORK_A_THREAD = 2**20  # the policy's weights times the samples in a minibatch
 class NativeOffPolicy(OffPolicy[OffPolicyConfig]):
     def __init__(self, plan: Plan[OffPolicyConfig], engine: Engine) -> None:
         super().__init__(plan, engine)
-        train, spaces = plan.train, plan.spaces
+        train = plan.train
         work = sum(map(math.prod, plan.net.shapes().values())) * train.minibatch_size
         most = min(usable_cores(), -(-train.minibatch_size // _TILE), work // _WORK_A_THREAD)
         self.threads = train.threads or max(most, 1)
@@ -51,10 +51,6 @@ class NativeOffPolicy(OffPolicy[OffPolicyConfig]):
             self.replay,
             networks,
             [*[None] * (len(networks) - len(targets)), *targets],
-            [
-                (np.dtype(f.dtype), f.offset, f.size, f.starts, f.counts, spaces.shifts.get(f))
-                for f in spaces.fields
-            ],
             train.minibatch_size,
         )
         self._temperature = self.agent.log_temperature()

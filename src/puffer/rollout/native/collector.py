@@ -19,10 +19,13 @@ from puffer.rollout.wrappers.encode import Encode
 class NativeCollector(Collector):
     """Its behaviour and its buffer must be built from `spec`."""
 
-    def __init__(self, engine: Engine, spaces: PolicySpaces, runtime: Runtime) -> None:
-        # C reads floats and bytes in place; others it reads from encoded copies.
-        if not (spaces.is_numeric and spaces.observation_dtype in _binding.OBSERVATION_DTYPES):
+    def __init__(
+        self, engine: Engine, spaces: PolicySpaces, runtime: Runtime, for_tapes: bool = False
+    ) -> None:
+        is_plain = spaces.is_numeric and spaces.observation_dtype in _binding.OBSERVATION_DTYPES
+        if for_tapes and not is_plain:  # a tape holds features, so they are encoded beforehand
             engine = Encode(engine, spaces)
+        self._reads_fields = not (is_plain or for_tapes)
         super().__init__(engine)
         self._spaces, self._native = spaces, engine.native
         self.spec = self.spec_for(runtime, engine.batch)
@@ -34,21 +37,28 @@ class NativeCollector(Collector):
         return RolloutSpec(
             runtime,
             features=spaces.features,
-            obs_dtype=batch.observations.dtype.name,
+            obs_dtype=None if self._reads_fields else batch.observations.dtype.name,
             choices=spaces.choices,
             scaling=spaces.action_scaling,
             has_action_masks=spaces.has_action_masks,
             num_envs=engine.num_envs,
             agents=engine.batch.spec.agents,
-            block_envs=engine.block_envs,
+            block_envs=None if self._reads_fields else engine.block_envs,  # as with `Encode`
             first_env=engine.first_env,
             all_envs=engine.all_envs,
+            fields=[
+                (np.dtype(f.dtype), f.offset, f.size, f.starts, f.counts, spaces.shifts.get(f))
+                for f in spaces.fields
+            ],
+            row_bytes=batch.observations[0].nbytes,
         )
 
     def waiting_features(self) -> np.ndarray:
         """The observations of the rows whose next action counts, as [rows][features]."""
         batch, rows = self.engine.batch, self.ready.rows
         live = rows[batch.masks[rows]]
+        if self._reads_fields:
+            return self._spaces.encode(batch.observations[live])
         features = batch.observations[live].reshape(len(live), self._spaces.features)
         return features.astype(np.float32)
 

@@ -58,7 +58,7 @@ class TapePlayer:
                 f"a seed to give the same weights anywhere, set PUFFER_ISA={ISAS[runtime.isa]}",
                 stacklevel=1,
             )
-        self.collector = collector = NativeCollector(engine, recipe.spaces, runtime)
+        self.collector = collector = NativeCollector(engine, recipe.spaces, runtime, for_tapes=True)
         self._behaviour = recipe.behaviour(collector.spec)
         batch, extras = collector.engine.batch, self._behaviour.extras
         self._recorder = TapeRecorder(collector.spec, batch, extras, recipe.steps)

@@ -51,7 +51,8 @@ class _InWorkers:
     """A player in each of the engine's workers, with its own copies of the wrappers."""
 
     def __init__(self, engine: Engine, recipe: PlayerRecipe, runtime: Runtime) -> None:
-        self.collector = NativeCollector(engine, recipe.spaces, runtime)  # it only reads the reset
+        # This one only reads the reset.
+        self.collector = NativeCollector(engine, recipe.spaces, runtime, for_tapes=True)
         inner, self._wrappers = unwrapped(engine)
         assert inner.rollout_workers
         self._workers = inner.rollout_workers
