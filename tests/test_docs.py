@@ -150,6 +150,23 @@ def test_the_page_of_settings_has_each_with_its_default_and_its_choices():
         assert all(f"`{one}`" in meaning for one in fields[name].metadata["rule"].choices), name
 
 
+def test_the_page_of_algorithms_has_each_default_that_is_not_ppos():
+    page = (ROOT / "docs" / "algorithms.md").read_text()
+    head, *rows = (
+        [cell.strip(" `") for cell in line.split("|")[1:-2]]
+        for line in re.findall(r"^\| (?:Setting|`\w+\.\w+`) .+", page, re.MULTILINE)
+    )
+
+    def defaults(algo):
+        config = Config.defaults(algo)
+        keys = [(part, key) for part in config.fields for key in config.fields[part]]
+        return {".".join(one): str(vars(vars(config)[one[0]])[one[1]]).lower() for one in keys}
+
+    for column, algo in enumerate(head[1:], 1):
+        shown = {row[0]: row[column] for row in rows if row[column]} | {"train.algo": algo}
+        assert shown.items() <= defaults(algo).items() <= (defaults("ppo") | shown).items()
+
+
 def test_every_link_leads_to_a_file_and_its_heading():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):

@@ -35,7 +35,11 @@ class Remote:
             self._process.kill()
 
     def call(self, function: str, *arguments: Any) -> Any:
-        return self._ask("call", function, *arguments)()
+        return self.start(function, *arguments)()
+
+    def start(self, function: str, *arguments: Any) -> Callable[[], Any]:
+        """As `call`, but it returns at once, with a function that waits for the result."""
+        return self._ask("call", function, *arguments)
 
     def timer(self, function: str, *arguments: Any) -> Timer:
         """Times the stepper that the function returns there."""

@@ -1,4 +1,4 @@
-"""Puffer: a vectorized environment engine and PPO trainer for reinforcement learning.
+"""Puffer: a vectorized environment engine and trainer for reinforcement learning.
 
 The public names are those in `__all__`, here and in `puffer.ocean`, `puffer.vector`,
 `puffer.emulation` and `puffer.pytorch`. Every other module is private.

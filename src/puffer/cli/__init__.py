@@ -17,7 +17,7 @@ from puffer.errors import EnvError, InvalidValue, UserError, suggestion
 from puffer.util.text import printable, say
 
 COMMANDS = {
-    "train": "train a policy with PPO",
+    "train": "train a policy",
     "eval": "score a trained policy",
     "sweep": "search for better settings",
     "check": "find what is wrong with an env",
@@ -124,7 +124,7 @@ def _overview() -> str:
     commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: puffer COMMAND ...\n\n"
-        "A vectorized environment engine and PPO trainer.\n\n"
+        "A vectorized environment engine and trainer.\n\n"
         f"commands:\n{commands}\n\n"
         "Try `puffer train cartpole`, or `puffer COMMAND --help`."
     )
