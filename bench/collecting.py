@@ -14,7 +14,7 @@ from bench.peers.remote import two_processes
 from puffer.checks.peers import plain_loop
 from puffer.config.settings import Config
 from puffer.core.vec_env import engine_of
-from puffer.training.session import build_trainer
+from puffer.training.building import build_trainer
 from puffer.vector.creators import locate
 from puffer.vector.measure import Comparison, Stepper, compare, rate
 

@@ -8,7 +8,7 @@ import puffer
 from puffer.config.ppo import PpoConfig
 from puffer.config.settings import Config
 from puffer.core.vec_env import engine_of
-from puffer.training.session import build_trainer
+from puffer.training.building import build_trainer
 from puffer.vector.measure import Stepper, Timer
 
 

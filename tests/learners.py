@@ -4,7 +4,7 @@ from puffer.config.settings import Config
 from puffer.core.engine import Engine
 from puffer.core.vec_env import engine_of
 from puffer.policy.policy import Policy, model_of
-from puffer.training.session import build_trainer
+from puffer.training.building import build_trainer
 
 
 def algorithm_for(envs, config=None, module=None):

@@ -55,3 +55,20 @@ def test_a_pufferlib_program_with_no_main_guard_runs_with_only_its_imports_chang
     command = [sys.executable, EXAMPLES / "from_pufferlib.py"]
     output = subprocess.run(command, check=True, capture_output=True, text=True, timeout=120).stdout
     assert output == f"total reward: {100 * (8 + 1024)}\n"
+
+
+def test_only_the_curious_car_reaches_the_flag():
+    train = runpy.run_path(str(EXAMPLES / "curiosity.py"))["train"]
+    assert train(is_curious=False) == -200 and train() > -170
+
+
+def test_the_curriculum_reaches_its_longest_corridor(run):
+    assert run("curriculum.py", 1_000_000) > 0.9
+
+
+def test_trained_hunters_catch_random_prey(run):
+    assert run("teams.py", 200_000) > 15  # random hunters earn 4
+
+
+def test_the_exported_courier_delivers(run):
+    assert run("deploy_onnx.py", 60_000) > 0.9

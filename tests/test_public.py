@@ -25,8 +25,13 @@ ROOT = Path(__file__).resolve().parent.parent
 MODULES = ["puffer", "puffer.emulation", "puffer.ocean", "puffer.pytorch", "puffer.vector"]
 # Users build these themselves. Every other class comes from a function, and only that may build it.
 CONSTRUCTED = {"PufferEnv", "GymnasiumPufferEnv", "PettingZooPufferEnv"}
-CONSTRUCTED |= {"ClipAction", "EpisodeStats", "GymToGymnasium"}
-BASES = {"Serial": "VecEnv", "Multiprocessing": "VecEnv", "Match": "Evaluation"}
+CONSTRUCTED |= {"ClipAction", "EpisodeStats", "GymToGymnasium", "VecWrapper"}
+BASES = {
+    "VecWrapper": "VecEnv",
+    "Serial": "VecEnv",
+    "Multiprocessing": "VecEnv",
+    "Match": "Evaluation",
+}
 BASES |= dict.fromkeys(["GymnasiumPufferEnv", "PettingZooPufferEnv"], "PufferEnv")
 BASES |= dict.fromkeys(["stacking Policy", "recurrent Policy"], "Policy")
 
@@ -56,6 +61,7 @@ def specimens(stack):
         "VecEnv": made("cartpole"),
         "Serial": made("CartPole-v1", backend="serial"),
         "Multiprocessing": made("CartPole-v1", num_workers=1),
+        "VecWrapper": puffer.VecWrapper(made("cartpole")),
         "PufferEnv": Bare(),
         **{type(env).__name__: env for env in wrapped},
         "Run": run,

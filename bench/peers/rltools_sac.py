@@ -22,7 +22,7 @@ class Still(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(-1, 1, (3,))
     action_space = gymnasium.spaces.Box(-1, 1, (1,))
     spec = gymnasium.spec("Pendulum-v1")
-    _OBSERVATIONS = list(np.random.default_rng(0).uniform(-1, 1, (997, 3)).astype(np.float32))
+    _OBSERVATIONS = tuple(np.random.default_rng(0).uniform(-1, 1, (997, 3)).astype(np.float32))
     _steps = 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:

@@ -40,6 +40,7 @@ SECTIONS = {
     "lander": Section("time to score on LunarLander, beside Stable-Baselines3", default=False),
     "algorithms": Section("time to score with DQN, A2C, SAC, TD3, DDPG and HER", default=False),
     "cheetah": Section("SAC and TD3 on HalfCheetah, in half an hour", default=False),
+    "extending": Section("wrappers, fine-tuning, teams and the native MinGRU", default=False),
     "torch_scores": Section("what the torch learner and its cores learn", default=False),
     "atari": Section("training speed and memory on Breakout's frames", default=False),
     "cluster": Section("the Ray backend, in a network namespace", default=False),

@@ -13,7 +13,7 @@ from bench.report.cells import at_least, lead, quartiles, short, table
 from bench.report.page import Block
 from puffer.config.files import tuned
 from puffer.core.vec_env import engine_of
-from puffer.training.session import build_trainer
+from puffer.training.building import build_trainer
 from puffer.vector.measure import compare, rate
 
 ENV, OURS, TARGET = "ALE/Breakout-v5", "Puffer", 1.5

@@ -18,7 +18,8 @@ struct pf_kernels {
     void (*begin_backward)(const pf_mlp *mlp, int thread);
     // Adds to a gradient, once `forward`'s outputs have been replaced by their own. Each weight
     // gets one addition, so adding a spare later gives the same bits as adding here would have.
-    // `count` is a multiple of PF_VECTOR. With PF_NO_GRADIENT, it only prepares `input_gradient`.
+    // `count` is a multiple of PF_VECTOR. With PF_NO_GRADIENT, it only prepares `input_gradient`,
+    // and the MLP must have no core.
     void (*backward)(const pf_mlp *mlp, int thread, int gradient, const float *inputs, int count);
     // After `backward`: fills a column for each input from `first` on.
     void (*input_gradient)(const pf_mlp *mlp, int thread, int count, int first, pf_column *out);

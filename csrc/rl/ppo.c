@@ -10,7 +10,8 @@ void pf_ppo_init(pf_ppo *ppo, pf_rollout_buffer *buffer, pf_optimizer *optimizer
         .optimizer = optimizer,
         .differentiate = PF_FOR_ISA(pf_ppo_differentiate, isa),
         .scratch = pf_take(arena, optimizer->threads, sizeof(pf_ppo_scratch)),
-        .spares = PF_MOST_SPARES,
+        // A bundle of several tiles adds to a weight more than once, which a spare would reorder.
+        .spares = buffer->sequences.length > PF_TILE ? 0 : PF_MOST_SPARES,
     };
     for (int index = 0; index < optimizer->num_slots; index++) {
         const int spares = optimizer->slots[index].tensor.parameters->spares;
@@ -21,6 +22,8 @@ void pf_ppo_init(pf_ppo *ppo, pf_rollout_buffer *buffer, pf_optimizer *optimizer
         scratch.actions = pf_take(arena, pf_action_columns(spec), sizeof(pf_column));
         if (spec->has_action_masks)
             scratch.legal = pf_take(arena, spec->parts.logits, sizeof(pf_flag_column));
+        const double tiles = buffer->sequences.length / PF_TILE;
+        scratch.states = pf_take(arena, tiles * buffer->policy->state_size, sizeof(float));
         if (arena->memory) memcpy(&ppo->scratch[thread], &scratch, sizeof scratch);
     }
 }
@@ -31,20 +34,16 @@ typedef struct {
     pf_minibatch minibatch;
 } Job;
 
-enum { TILE_GROUPS = PF_TILE / PF_GROUP };
 enum { MOST_HELPED = 4 }; // shares that a thread looks at after its own; each look misses the cache
 
-static void add_losses(pf_ppo_losses *total, pf_ppo_losses more) {
-    total->policy += more.policy;
-    total->value += more.value;
-    total->entropy += more.entropy;
-    total->kl += more.kl;
-    total->clipped += more.clipped;
-    total->samples += more.samples;
+// A recurrent policy's bundle counts as a tile here.
+static int tile_groups(const pf_ppo *ppo) {
+    return ppo->buffer->policy->state_size ? 1 : PF_TILE / PF_GROUP;
 }
 
-static pf_minibatch from_tile(pf_minibatch share, int64_t tile) {
-    return (pf_minibatch){share.groups + tile * TILE_GROUPS, share.count - tile * TILE_GROUPS};
+static pf_minibatch from_tile(const pf_ppo *ppo, pf_minibatch share, int64_t tile) {
+    const int64_t skipped = tile * tile_groups(ppo);
+    return (pf_minibatch){share.groups + skipped, share.count - skipped};
 }
 
 // Takes the next tile from one end of a share of `tiles`. Returns how many had been taken from that
@@ -70,17 +69,18 @@ static void differentiate_share(void *context, int thread) {
         const int owner = (thread + turn) % threads;
         pf_ppo_scratch *scratch = &ppo->scratch[owner];
         const pf_minibatch share = pf_minibatch_part(job->minibatch, owner, threads);
-        const int64_t tiles = (share.count + TILE_GROUPS - 1) / TILE_GROUPS;
+        const int64_t tiles = (share.count + tile_groups(ppo) - 1) / tile_groups(ppo);
         for (int64_t place; (place = take_tile(ppo, owner, tiles, turn > 0)) >= 0;) {
             if (turn == 0) {
-                add_losses(&scratch->losses, ppo->differentiate(ppo, thread, thread, job->settings,
-                                                                from_tile(share, place)));
+                pf_add_ppo_losses(&scratch->losses,
+                                  ppo->differentiate(ppo, thread, thread, job->settings,
+                                                     from_tile(ppo, share, place)));
                 continue;
             }
             const int spare = pf_spare(owner, (int)place, threads);
             pf_actor_critic_clear_gradient(ppo->buffer->policy, spare);
-            scratch->spare_losses[place] = ppo->differentiate(ppo, thread, spare, job->settings,
-                                                              from_tile(share, tiles - 1 - place));
+            scratch->spare_losses[place] = ppo->differentiate(
+                ppo, thread, spare, job->settings, from_tile(ppo, share, tiles - 1 - place));
         }
     }
 }
@@ -95,7 +95,7 @@ static void settle_shares(const pf_ppo *ppo) {
         atomic_store_explicit(&scratch->taken, 0, memory_order_relaxed);
         ppo->optimizer->spares_used[thread] = spares;
         for (int spare = spares - 1; spare >= 0; spare--)
-            add_losses(&scratch->losses, scratch->spare_losses[spare]);
+            pf_add_ppo_losses(&scratch->losses, scratch->spare_losses[spare]);
     }
 }
 
@@ -126,7 +126,7 @@ pf_ppo_losses pf_ppo_take_losses(pf_ppo *ppo) {
     pf_ppo_losses total = {0};
     for (int thread = 0; thread < ppo->optimizer->threads; thread++) {
         pf_ppo_losses *own = &ppo->scratch[thread].losses;
-        add_losses(&total, *own);
+        pf_add_ppo_losses(&total, *own);
         *own = (pf_ppo_losses){0};
     }
     return total;

@@ -18,6 +18,15 @@ typedef struct {
     double policy, value, entropy, kl, clipped, samples;
 } pf_ppo_losses;
 
+static inline void pf_add_ppo_losses(pf_ppo_losses *total, pf_ppo_losses more) {
+    total->policy += more.policy;
+    total->value += more.value;
+    total->entropy += more.entropy;
+    total->kl += more.kl;
+    total->clipped += more.clipped;
+    total->samples += more.samples;
+}
+
 // One thread's share of the minibatch, its losses, and its tile of samples.
 typedef struct {
     _Alignas(PF_ALIGNMENT) _Atomic uint64_t taken; // tiles: from the start << 32, plus from the end
@@ -26,12 +35,14 @@ typedef struct {
     float *obs; // [PF_TILE][features]
     pf_column *actions;
     pf_flag_column *legal; // null if the env has no masks
+    float *states;         // [tiles of a sequence][state_size]: where each tile leaves off
 } pf_ppo_scratch;
 
 typedef struct pf_ppo pf_ppo;
 
 // Adds the loss's gradient over the first tile of `rest` to one of the policy's gradients, and
-// returns that tile's losses. It is in ppo_kernel.c.
+// returns that tile's losses. For a recurrent policy, it is the first bundle. It is in
+// ppo_kernel.c.
 typedef pf_ppo_losses pf_ppo_differentiate(const pf_ppo *ppo, int thread, int gradient,
                                            const pf_ppo_settings *settings, pf_minibatch rest);
 pf_ppo_differentiate PF_EVERY_ISA(pf_ppo_differentiate);

@@ -15,6 +15,8 @@ static void move_open_sample(pf_rollout_buffer *buffer, size_t from, size_t to) 
         samples->actions[part * capacity + to] = samples->actions[part * capacity + from];
     for (int k = 0; k < pf_mask_columns(&buffer->spec); k++)
         samples->legal[k * capacity + to] = samples->legal[k * capacity + from];
+    const size_t state = buffer->policy->state_size;
+    memmove(samples->states + to * state, samples->states + from * state, state * sizeof(float));
     samples->log_prob[to] = samples->log_prob[from];
     samples->value[to] = samples->value[from];
     samples->reward[to] = samples->reward[from];
@@ -63,6 +65,11 @@ static void open_samples(pf_buffer *self, const pf_tile *tile, pf_decision decis
     policy->kernels->normalize(&policy->normalizer, tile->obs, count,
                                samples.obs + (size_t)first * buffer->spec.features,
                                &region->feature_sums);
+
+    const size_t state = policy->state_size;
+    if (state)
+        memcpy(samples.states + first * state, policy->scratch[tile->region].states,
+               count * state * sizeof(float));
 
     // Whole columns are copied: a region has that much room past its last sample.
     memcpy(samples.log_prob + first, decision.extras[PF_LOG_PROB], sizeof(pf_column));
@@ -124,6 +131,9 @@ static void close_samples(pf_buffer *self, const pf_tile *tile, pf_ending ending
         buffer->samples.target[*open] = values ? values[i] : 0.0f;
         *open = -1;
     }
+    const size_t state = buffer->policy->state_size; // an agent's memory ends with its episode
+    for (int i = 0; state && ending != PF_CUT && i < tile->count; i++)
+        memset(buffer->policy->states + tile->rows[i] * state, 0, state * sizeof(float));
 }
 
 static void take_regions(pf_rollout_buffer *buffer, int horizon, pf_arena *arena) {
@@ -145,7 +155,7 @@ static void take_regions(pf_rollout_buffer *buffer, int horizon, pf_arena *arena
 }
 
 void pf_rollout_buffer_init(pf_rollout_buffer *buffer, const pf_actor_critic *policy, int horizon,
-                            uint64_t seed, pf_arena *arena) {
+                            int sequence_length, uint64_t seed, pf_arena *arena) {
     const pf_spec *spec = &policy->spec;
     *buffer = (pf_rollout_buffer){
         .buffer = {begin, has_room, open_samples, add_rewards, close_samples, NULL},
@@ -159,13 +169,22 @@ void pf_rollout_buffer_init(pf_rollout_buffer *buffer, const pf_actor_critic *po
     buffer->buffer.open_index = pf_take(arena, rows, sizeof(int32_t));
     for (int64_t row = 0; arena->memory && row < rows; row++) buffer->buffer.open_index[row] = -1;
     buffer->discounted = pf_take(arena, rows, sizeof(float));
+    // Any two bundles in a row hold more than a tile, so there are fewer of them than of groups.
     buffer->groups = pf_take(arena, capacity / PF_GROUP, sizeof(int32_t));
+    if (policy->state_size) {
+        pf_sequences *sequences = &buffer->sequences;
+        sequences->length = sequence_length < horizon + 2 ? sequence_length : horizon + 2;
+        sequences->order = pf_take(arena, capacity, sizeof(int32_t));
+        sequences->bundles = pf_take(arena, capacity / PF_GROUP + 1, sizeof(int32_t));
+        sequences->is_listed = pf_take(arena, capacity, 1);
+    }
 
     pf_samples *samples = &buffer->samples;
     float **one_each[] = {&samples->log_prob, &samples->value, &samples->reward,
                           &samples->advantage, &samples->target};
     for (int i = 0; i < 5; i++) *one_each[i] = pf_take(arena, capacity, sizeof(float));
     samples->obs = pf_take(arena, capacity * spec->features, sizeof(float));
+    samples->states = pf_take(arena, capacity * policy->state_size, sizeof(float));
     samples->actions = pf_take(arena, capacity * pf_action_columns(spec), sizeof(float));
     samples->legal = pf_take(arena, capacity * pf_mask_columns(spec), 1);
     samples->next = pf_take(arena, capacity, sizeof(int32_t));
@@ -193,8 +212,41 @@ static void list_groups(pf_rollout_buffer *buffer) {
     }
 }
 
+// Lists the sequence that starts at `sample` from `end` on, and returns the new end.
+static int32_t list_sequence(pf_rollout_buffer *buffer, int32_t sample, int32_t end) {
+    const pf_sequences *sequences = &buffer->sequences;
+    const int32_t *next = buffer->samples.next, start = end;
+    while (sample >= 0 && next[sample] >= PF_NEXT_ENDED && end - start < sequences->length) {
+        sequences->is_listed[sample] = 1;
+        sequences->order[end] = end == start ? ~sample : sample;
+        sample = next[sample];
+        end++;
+    }
+    return end;
+}
+
+static void list_bundles(pf_rollout_buffer *buffer) {
+    const pf_sequences *sequences = &buffer->sequences;
+    int32_t count = 0, end = 0;
+    memset(sequences->is_listed, 0, buffer->capacity);
+    for (int index = 0; index < buffer->spec.regions; index++) {
+        const pf_buffer_region *region = &buffer->regions[index];
+        for (int32_t sample = region->start; sample < region->end; sample++) {
+            if (sequences->is_listed[sample]) continue;
+            const int32_t start = end;
+            end = list_sequence(buffer, sample, start);
+            if (end > start && (!count || end - sequences->bundles[count - 1] > PF_TILE))
+                sequences->bundles[count++] = start;
+        }
+    }
+    sequences->bundles[count] = end;
+    buffer->num_groups = count;
+    for (int32_t bundle = 0; bundle < count; bundle++) buffer->groups[bundle] = bundle;
+}
+
 int64_t pf_rollout_buffer_shuffle(pf_rollout_buffer *buffer, int epoch, int64_t size) {
-    if (epoch == 0) list_groups(buffer);
+    const int is_recurrent = buffer->policy->state_size > 0;
+    if (epoch == 0) is_recurrent ? list_bundles(buffer) : list_groups(buffer);
     int32_t *groups = buffer->groups;
     const uint64_t key = pf_rollout_key(buffer, buffer->rollouts);
     Rng rng = pf_stream(key, -1 - (int64_t)epoch); // action noise has those from 0
@@ -205,7 +257,10 @@ int64_t pf_rollout_buffer_shuffle(pf_rollout_buffer *buffer, int epoch, int64_t 
         groups[other] = swapped;
     }
     if (size < PF_GROUP) size = PF_GROUP;
-    const int64_t minibatches = ((int64_t)buffer->num_groups * PF_GROUP + size / 2) / size;
+    const int64_t count = buffer->num_groups;
+    const int64_t samples = is_recurrent ? buffer->sequences.bundles[count] : count * PF_GROUP;
+    int64_t minibatches = (samples + size / 2) / size;
+    if (minibatches > count) minibatches = count;
     return minibatches > 0 ? minibatches : 1;
 }
 

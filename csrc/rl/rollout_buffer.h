@@ -18,6 +18,7 @@ typedef struct {
     float *obs;     // [capacity][features], normalised
     float *actions; // [discrete + continuous][capacity], before scaling or clipping
     uint8_t *legal; // [logits][capacity]
+    float *states;  // [capacity][state_size]: the policy's memory before it acted
     float *log_prob, *value, *reward, *advantage, *target;
     int32_t *next, *row;
 } pf_samples;
@@ -35,6 +36,15 @@ typedef struct {
     pf_gae_sums gae_sums;
 } pf_buffer_region;
 
+// A recurrent policy trains on sequences: runs of one agent's samples within an episode. Its groups
+// are indices of `bundles`. A bundle is as many sequences as fit in a tile, or one that is longer.
+typedef struct {
+    int length;         // the most samples in a sequence
+    int32_t *order;     // the samples, bundle by bundle. A sequence's first is written as ~sample
+    int32_t *bundles;   // where each starts in `order`, and where the last one ends
+    uint8_t *is_listed; // [capacity]: working memory
+} pf_sequences;
+
 typedef struct {
     pf_buffer buffer;
     pf_spec spec;
@@ -46,6 +56,7 @@ typedef struct {
     float *discounted; // [rows]: the running discounted return, for normalising rewards
     int32_t *groups;   // the first sample of each group, in the order of the minibatches
     int32_t num_groups;
+    pf_sequences sequences;                // if the policy has a memory
     float advantage_mean, advantage_scale; // that standardise the advantages
     pf_buffer_region *regions;
 } pf_rollout_buffer;
@@ -63,7 +74,7 @@ static inline pf_minibatch pf_minibatch_part(pf_minibatch whole, int64_t index, 
 
 // For rollouts of `horizon` steps by `policy`. A sample's index must fit an int32.
 void pf_rollout_buffer_init(pf_rollout_buffer *buffer, const pf_actor_critic *policy, int horizon,
-                            uint64_t seed, pf_arena *arena);
+                            int sequence_length, uint64_t seed, pf_arena *arena);
 // The key of a rollout's action noise and shuffles. They count from 1.
 uint64_t pf_rollout_key(const pf_rollout_buffer *buffer, int64_t rollout);
 // Gives `row` a new open sample, for a checkpoint to fill, and returns its index.

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from puffer.adapters.gymnasium_vector import to_gymnasium
     from puffer.adapters.optional import to_pettingzoo, to_sb3
     from puffer.core.vec_env import VecEnv
+    from puffer.core.vec_wrapper import VecWrapper
     from puffer.emulation.clip_action import ClipAction
     from puffer.emulation.episode_stats import EpisodeStats
     from puffer.emulation.old_gym import GymToGymnasium
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from puffer.runs.progress import Progress
     from puffer.training.api import train
     from puffer.training.evaluation import evaluate, load
+    from puffer.training.outputs import export, plot
     from puffer.training.result import Run
     from puffer.training.scores import Evaluation, Match
     from puffer.vector import make
@@ -42,11 +44,14 @@ __all__ = [
     "Run",
     "UsageError",
     "VecEnv",
+    "VecWrapper",
     "emulation",
     "evaluate",
+    "export",
     "load",
     "make",
     "ocean",
+    "plot",
     "to_gymnasium",
     "to_pettingzoo",
     "to_sb3",
@@ -69,6 +74,9 @@ _HOMES = {
     "EpisodeStats": "emulation.episode_stats",
     "GymToGymnasium": "emulation.old_gym",
     "VecEnv": "core.vec_env",
+    "VecWrapper": "core.vec_wrapper",
+    "export": "training.outputs",
+    "plot": "training.outputs",
     "make": "vector",
     "to_gymnasium": "adapters.gymnasium_vector",
     "to_pettingzoo": "adapters.optional",

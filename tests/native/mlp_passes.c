@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
     int sizes[PF_MAX_HIDDEN_LAYERS + 1];
     for (int i = 0; i < layers; i++) sizes[i] = atoi(argv[3 + i]);
     static pf_mlp mlp;
-    INIT(pf_mlp_init, &mlp, features, sizes, layers, atoi(argv[1]) ? PF_TANH : PF_RELU, 1);
+    INIT(pf_mlp_init, &mlp, features, sizes, layers, atoi(argv[1]) ? PF_TANH : PF_RELU, 0, 1);
 
     Rng rng = pf_seeded_rng(0);
     for (int i = 0; i < layers; i++) {

@@ -20,7 +20,7 @@ static void randomize(const pf_tensor *weight, float size, Rng *rng) {
 static void make_mlp(pf_mlp *mlp, int inputs, int outputs, int relu, int muon, pf_slot *slots,
                      Rng *rng) {
     const int sizes[LAYERS] = {HIDDEN, HIDDEN, outputs};
-    INIT(pf_mlp_init, mlp, inputs, sizes, LAYERS, relu ? PF_RELU : PF_TANH, THREADS);
+    INIT(pf_mlp_init, mlp, inputs, sizes, LAYERS, relu ? PF_RELU : PF_TANH, 0, THREADS);
     for (int index = 0; index < LAYERS; index++) {
         const pf_layer *layer = &mlp->layers[index];
         const int is_hidden = index < mlp->hidden_layers;
@@ -101,7 +101,7 @@ int main(int argc, char **argv) {
     pf_collector collector;
     INIT(pf_collector_init, &collector, &spec, &envs.world.batch, isa);
     pf_rollout_buffer buffer;
-    INIT(pf_rollout_buffer_init, &buffer, &policy, HORIZON, 0);
+    INIT(pf_rollout_buffer_init, &buffer, &policy, HORIZON, 1, 0);
     pf_optimizer optimizer;
     INIT(pf_optimizer_init, &optimizer, slots, TENSORS, pool, THREADS, isa);
     pf_ppo ppo;

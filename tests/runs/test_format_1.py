@@ -21,8 +21,8 @@ from puffer.policy.policy import model_of
 from puffer.policy.spaces import PolicySpaces
 from puffer.reporting import plot
 from puffer.runs import checkpoint
+from puffer.training.building import build_trainer
 from puffer.training.resuming import Resume
-from puffer.training.session import build_trainer
 
 FOLDER = Path(__file__).with_name("format_1")
 RECORDED = ["torch_lstm", "torch_muon", "frame_stack", "self_play"]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nn/kernels/functions.h"
+#include "nn/kernels/mingru.h"
 #include "nn/kernels/sparse.h"
 #include "nn/mlp.h"
 
@@ -28,6 +29,7 @@ static pf_column *forward(const pf_mlp *mlp, int thread, const float *inputs, in
     const pf_layer *last = &mlp->layers[mlp->hidden_layers];
     const float *weights = pf_weights(&last->weight), *bias = pf_weights(&last->bias);
     const size_t width = pf_width(&last->weight), pitch = last->weight.pitch;
+    if (mlp->state_size) x = mingru_forward(mlp, &scratch->core, x, pitch, count);
     for (int k = 0; k < mlp->outputs; k++)
         dot_rows(x, count, width, pitch, weights + k * pitch, bias[k], scratch->outputs[k]);
     return scratch->outputs;
@@ -40,6 +42,10 @@ static void begin_backward(const pf_mlp *mlp, int thread) {
         transpose(pf_weights(weight), weight->padded_rows, pf_width(weight), weight->pitch,
                   mlp->scratch[thread].transposed[layer], input_pitch(mlp, layer));
     }
+    const pf_tensor *gates = &mlp->gates.weight;
+    if (mlp->state_size)
+        transpose(pf_weights(gates), gates->padded_rows, pf_width(gates), gates->pitch,
+                  mlp->scratch[thread].core.transposed, input_pitch(mlp, mlp->hidden_layers));
 }
 
 // Each layer's activations are overwritten by their own gradient once nothing else needs them.
@@ -52,17 +58,20 @@ static void backward(const pf_mlp *mlp, int thread, int gradient, const float *i
     const pf_tensor *weight = &mlp->layers[layer + 1].weight;
     const size_t outputs = mlp->outputs;
     const float *grad_outputs = scratch->outputs[0];
+    float *top = mlp->state_size ? scratch->core.mixed : hidden[layer];
     if (gradient != PF_NO_GRADIENT) {
         float *grad_bias = pf_gradient(&mlp->layers[layer + 1].bias, gradient);
         for (size_t k = 0; k < outputs; k++)
             grad_bias[k] += total(grad_outputs + k * PF_TILE, count);
-        multiply((Product){grad_outputs, PF_TILE, 1, hidden[layer], pf_gradient(weight, gradient),
-                           outputs, count, pf_width(weight), weight->pitch},
+        multiply((Product){grad_outputs, PF_TILE, 1, top, pf_gradient(weight, gradient), outputs,
+                           count, pf_width(weight), weight->pitch},
                  ACCUMULATE);
     }
-    multiply((Product){grad_outputs, 1, PF_TILE, pf_weights(weight), hidden[layer], count, outputs,
+    multiply((Product){grad_outputs, 1, PF_TILE, pf_weights(weight), top, count, outputs,
                        pf_width(weight), weight->pitch},
-             through);
+             mlp->state_size ? REPLACE : through);
+    if (mlp->state_size)
+        mingru_backward(mlp, &scratch->core, gradient, hidden[layer], weight->pitch, count);
 
     for (; layer >= 0; layer--) {
         weight = &mlp->layers[layer].weight;

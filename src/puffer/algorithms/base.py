@@ -1,6 +1,7 @@
 """What the training loop asks of an algorithm, and what an algorithm is given."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -27,6 +28,7 @@ class Plan(Generic[Settings]):
     device: str  # "cpu", "cuda" or "cuda:N"
     ranks: Ranks
     rollouts: str = "central"  # or "local", if the engine's workers are to play them
+    extra_loss: Any = None  # the user's own, for the torch learner to add
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Iteration:
     losses: Any
     collect_seconds: float
     learn_seconds: float
+    teams: Mapping[str, "Iteration"] = field(default_factory=dict)  # if there are any: their own
 
 
 class Algorithm(Protocol):

@@ -14,8 +14,8 @@ from gymnasium.spaces import Box
 
 from puffer.core import global_random
 from puffer.core.engine import Infos
+from puffer.core.values import subscripts
 from puffer.core.vec_env import VecEnv, engine_of
-from puffer.emulation.values import subscripts
 from puffer.errors import EnvError, UnknownParameter, UserError
 from puffer.vector.measure import RandomActions
 

@@ -20,10 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="latest|RUN|CHECKPOINT", nargs="?", default="latest")
     parser.add_argument("--env", help="the env to play; by default the one it was trained on")
     parser.add_argument("--policy", metavar="MODULE:NAME", help="as it was given to train")
+    parser.add_argument("--team", metavar="NAME", help="score one team; the others play at random")
     parser.add_argument(
         "--opponent",
         metavar="random|RUN|CHECKPOINT",
-        help="the other side of a two-player game; after self-play, by default random",
+        help="the other side of a game, or the other teams; after self-play, by default random",
     )
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--seed", type=int, metavar="N", help="by default a fixed one")
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from puffer.policy.policy import of_team, teams_of
     from puffer.reporting.display import EvaluationLines
     from puffer.runs import checkpoint, run_folder
     from puffer.training import evaluation, saved_env
@@ -45,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     path = run_folder.find_checkpoint(arguments.source)
     saved = checkpoint.read(path)
-    policy = saved.policy(arguments.policy)
+    policy = of_team(saved.policy(arguments.policy), arguments.team)
     env = arguments.env or saved_env.trusted_name(saved, "name the env with --env")
     seed = evaluation.SEED if arguments.seed is None else arguments.seed
     make_args = saved_env.make_arguments(saved, env, env_parameters(arguments))
@@ -62,7 +64,9 @@ def run(arguments: argparse.Namespace) -> None:
         episodes = checked_int("episodes", arguments.episodes)
         recipe, vec = sort_arguments(locate(env), {"copy": False, "seed": seed, **make_args})
         engine = evaluation.open_for(stack, episodes, recipe, vec)
-        deterministic = not arguments.stochastic and rival in (None, "random")
+        deterministic = not arguments.stochastic and (
+            rival in (None, "random") or bool(teams_of(policy))
+        )
         result = evaluation.evaluate_on(
             engine, policy, opponent, episodes, deterministic, seed, watch=EvaluationLines()
         )
@@ -70,8 +74,11 @@ def run(arguments: argparse.Namespace) -> None:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
         if result.success_rate is not None:
             scores["success_rate"] = result.success_rate
-        if rival:
+        if result.teams:
+            scores["teams"] = {name: own.mean_return for name, own in result.teams.items()}
+        if isinstance(result, Match):
             scores |= {key: getattr(result, key) for key in ("win_rate", "draw_rate", "loss_rate")}
+        if rival:
             scores["opponent"] = rival
         print_json({**scores, "env": env, "checkpoint": path})
     else:
@@ -79,6 +86,8 @@ def run(arguments: argparse.Namespace) -> None:
             f"{env}: return {result.mean_return:.5g} ± {result.std_return:.3g} "
             f"over {result.episodes} episodes"
         )
+        for name, own in result.teams.items():
+            print(f"team {name}: return {own.mean_return:.5g} ± {own.std_return:.3g}")
         if result.success_rate is not None:
             print(f"success rate: {result.success_rate:.1%}")
         if isinstance(result, Match):
@@ -96,7 +105,8 @@ def _show(
 ) -> None:
     from puffer.core import global_random
     from puffer.core.vec_env import engine_of
-    from puffer.training.evaluation import opponent_actor, policy_actor
+    from puffer.policy.policy import teams_of
+    from puffer.training.evaluation import opponent_actor, policy_actor, teams_actor
     from puffer.viewing import shows
     from puffer.viewing.viewer import Viewer, make_for_viewing
     from puffer.viewing.window import Window
@@ -107,8 +117,11 @@ def _show(
     with make_for_viewing(env, make_args) as envs, global_random.seeded(seed):
         engine = engine_of(envs)
         viewer = Viewer(engine, seed)
-        actors = [policy_actor(policy, engine, deterministic=not arguments.stochastic)]
-        if opponent is not None:
+        if teams_of(policy):
+            actors = [teams_actor(policy, opponent, engine, not arguments.stochastic)]
+        else:
+            actors = [policy_actor(policy, engine, deterministic=not arguments.stochastic)]
+        if opponent is not None and not teams_of(policy):
             actors.append(opponent_actor(opponent, engine, deterministic=False))
         for index, actor in enumerate(actors):
             actor.seed(seed + index)

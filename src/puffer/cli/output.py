@@ -7,11 +7,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-
-from puffer.errors import InvalidValue
-from puffer.util.files import write_atomically
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
@@ -48,10 +44,3 @@ def shown_path(path: str | os.PathLike[str]) -> str:
     """A path to paste: relative if it lies under the current folder."""
     relative = os.path.relpath(path)
     return shlex.quote(os.path.abspath(path) if relative.startswith(os.pardir) else relative)
-
-
-def write_output(path: Path, data: bytes) -> None:
-    try:
-        write_atomically(path, data)
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InvalidValue(error.strerror) from None

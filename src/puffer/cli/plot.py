@@ -6,7 +6,7 @@ Runs that differ only by their seed are drawn as a mean, with its 95% interval.
 import argparse
 from pathlib import Path
 
-from puffer.cli.output import shown_path, write_output
+from puffer.cli.output import shown_path
 from puffer.errors import InvalidValue
 from puffer.runs import run_folder
 
@@ -34,8 +34,6 @@ def run(arguments: argparse.Namespace) -> None:
     out = arguments.out or (roots[0] if len(roots) == 1 else Path()) / "plot.png"
     if out.suffix.lower() not in (".png", ".svg"):
         raise InvalidValue(f"--out must end in .png or .svg, unlike {out}")
-    folders = dict.fromkeys(one.resolve() for root in roots for one in run_folder.runs_in(root))
-    from puffer.reporting import plot
+    from puffer.training.outputs import plot
 
-    write_output(out, plot.draw(list(folders), arguments.metric, out.suffix[1:].lower()))
-    print(f"wrote {shown_path(out)}")
+    print(f"wrote {shown_path(plot(roots, out, metric=arguments.metric))}")

@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(settings={})
 
 
-def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None = None) -> Config:
+def resolve(
+    arguments: argparse.Namespace, env: str | None, base: Config | None = None, init: Any = None
+) -> Config:
     """The settings that a command line asks for, over `base` or the env's tuned ones."""
     short = {f"train.{key}": getattr(arguments, key) for key in _SHORT_FLAGS}
     short["policy.drop"] = arguments.drop and ",".join(arguments.drop)
@@ -46,7 +48,10 @@ def resolve(arguments: argparse.Namespace, env: str | None, base: Config | None 
         given = [(*name.partition("."), text) for name, text in flags.items()]
         return {key: text for section, _, key, text in given if canonical(section) == wanted}
 
-    config = base or starting_point(env, under("train"), arguments.config or None)
+    config = base or starting_point(
+        env, under("train"), arguments.config or None, init and init.algo
+    )
+    config = init.under(config) if init else config
     if arguments.config:
         config = apply_file(config, arguments.config, env, under("policy"))
     fields = config.fields
@@ -88,7 +93,7 @@ def describe(env: str | None, config: Config) -> str:
     room = max(shutil.get_terminal_size().columns - _HELP_COLUMN, 30)
     for key, value, about in entries:
         text = str(value).lower() if value is None or isinstance(value, bool) else value
-        text = ",".join(value) if key == "policy.drop" and value else text
+        text = ",".join(value) if key in ("policy.drop", "train.teams") and value else text
         shown = printable(f"  {_flag(key)} {text} ").ljust(_HELP_COLUMN)
         lines.append((shown + f"\n{'':{_HELP_COLUMN}}".join(textwrap.wrap(about, room))).rstrip())
     return "\n".join(lines)

@@ -30,7 +30,9 @@ _JSON_KEYS = (
 
 
 def as_json(result: Run) -> dict[str, Any]:
-    return {"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}}
+    facts = {"run": result.folder, **{key: getattr(result, key) for key in _JSON_KEYS}}
+    teams = {name: own.eval_return for name, own in result.teams.items()}
+    return facts | ({"teams": teams} if teams else {})
 
 
 def work(result: Run) -> str:
@@ -50,6 +52,7 @@ def as_text(env: str, config: Config, module: str | None, result: Run, finished:
             verdict = "reached" if result.eval_return >= target else "not reached"
             line += f" (target {target:g}: {verdict})"
         lines.append(line)
+        lines += [f"          {own.eval_return:.5g} for {k}" for k, own in result.teams.items()]
     if finished:
         command = f"eval {folder}"
         command += f" --env {shlex.quote(env)}" if reason_to_ask(env, config.env) else ""

@@ -44,6 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either.add_argument(
         "--seeds", metavar="N", help="train N seeds across the cores; report mean and interval"
     )
+    parser.add_argument(
+        "--init", metavar="RUN", help="start from the policy of a run or checkpoint"
+    )
     parser.add_argument("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     parser.add_argument(
         "--wandb", metavar="PROJECT", nargs="?", const=True, help="also log to Weights & Biases"
@@ -53,24 +56,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int | None:
-    env, resume = arguments.env, None
+    env, resume, init = arguments.env, None, None
+    if arguments.init is not None:
+        from puffer.training.fine_tuning import Init
+
+        if arguments.resume is not None:
+            raise InvalidValue("--init starts a new run, so it does not go with --resume")
+        init = Init.of(arguments.init)
     if arguments.resume is not None:
         from puffer.training import saved_env
         from puffer.training.resuming import Resume
 
         resume = Resume.of(arguments.resume)
         env = env or saved_env.trusted_name(resume.saved, "name the env on the command line too")
-    config = settings.resolve(arguments, env, resume.config(env) if resume else None)
+    config = settings.resolve(arguments, env, resume.config(env) if resume else None, init)
     if arguments.help:
         print(arguments.parser.format_help(), settings.describe(env, config), sep="\n")
         return None
     if env is None:
         raise InvalidValue(f"train needs an env, as in `{program()} train cartpole`")
-    return _train(arguments, env, config, resume)
+    return _train(arguments, env, config, resume, init)
 
 
 def _train(
-    arguments: argparse.Namespace, env: str, config: Config, resume: "Resume | None"
+    arguments: argparse.Namespace, env: str, config: Config, resume: "Resume | None", init: Any
 ) -> int | None:
     import_for_good("puffer.training.session")
     from puffer.cli import summaries
@@ -80,6 +89,7 @@ def _train(
 
     options = {
         "module": arguments.policy,
+        "init": init,
         "trackers": trackers.chosen(arguments.tensorboard, arguments.wandb),
     }
     ranks = Ranks.current()

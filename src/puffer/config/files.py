@@ -175,13 +175,16 @@ def as_toml(config: Config, unrecorded: Iterable[str] = ()) -> str:
 
 
 def starting_point(
-    env_name: str | None, train: Mapping[str, Any], path: str | os.PathLike[str] | None
+    env_name: str | None,
+    train: Mapping[str, Any],
+    path: str | os.PathLike[str] | None,
+    usual: str | None = None,
 ) -> Config:
     """The tuned settings for the algorithm that some [train] entries name, or else the file."""
     algo = named_algorithm(train)
     if algo is None and path is not None and not is_yaml(path):
         algo = named_algorithm(read(path).get("train", {}), f"{path}: ")
-    return tuned(env_name, algo)
+    return tuned(env_name, algo or usual)
 
 
 def tuned(env_name: str | None, algo: str | None = None) -> Config:

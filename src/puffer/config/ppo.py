@@ -22,6 +22,9 @@ class PpoConfig(TrainConfig):
     normalize_rewards: bool = setting(True, "divide rewards by the running size of returns")
     precision: str = setting("float32", "of matrix products", choices=("float32", "bfloat16"))
     torch_compile: bool = setting(False, "fuse the torch learner's operations, after a warm-up")
+    teams: tuple[str, ...] | None = setting(
+        None, "a policy for each, as prey=agent_*,hunters=adversary_*", tuple
+    )
     overlap: bool = setting(False, "play each rollout during the update on the one before")
 
 

@@ -40,11 +40,15 @@ class PolicyConfig:
         return {"preprocess": self.preprocess, "drop": self.drop}
 
 
+class DefaultCount(int):
+    """A number that nobody chose, so that a run may find a better one."""
+
+
 @dataclass(frozen=True)
 class VecConfig:
     """Arguments of `puffer.make`, which checks how they go together; and `rollouts`."""
 
-    num_envs: int = setting(16, "envs that step together", low=1)
+    num_envs: int = setting(DefaultCount(16), "envs that step together", int, low=1)
     backend: str = setting("auto", "what steps Python envs")
     num_workers: int | None = setting(None, "processes for Python envs", int, low=1)
     batch_size: int | None = setting(None, "envs to act on while the others step", int, low=1)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ class Spec:
     device: Any = None  # a torch device, if the arrays are tensors on it
     # If the agents' bounds differ: by slot, the low and then the high of each float column.
     slot_bounds: tuple[tuple[tuple[float, ...], ...], ...] = ()
+    # An `ActionForm`'s text, unless the env takes the flat row as it is.
+    action_form: str = field(default="", compare=False, repr=False)
 
     @property
     def action_shape(self) -> tuple[int, ...]:

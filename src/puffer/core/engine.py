@@ -88,6 +88,11 @@ class Engine:
         """None unless workers have the envs, and can play whole rollouts of them."""
         return None
 
+    @property
+    def own_rewards(self) -> np.ndarray:
+        """The latest step's, as the envs gave them and before any wrapper."""
+        return self.batch.rewards
+
     def seeds(self, seed: Any) -> np.ndarray:
         """A seed for each env, from an integer or a list."""
         return env_seeds(seed, self.num_envs, self.seed_bits)

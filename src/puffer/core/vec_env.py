@@ -229,4 +229,11 @@ class VecEnv:
 
 def engine_of(envs: VecEnv) -> Engine:
     """What is behind the facade."""
+    if not hasattr(envs, "_engine"):
+        raise InvalidType(f"{type(envs).__name__}.__init__ must call super().__init__(envs)")
     return envs._engine  # noqa: SLF001
+
+
+def settings_of(envs: VecEnv) -> dict[str, Any]:
+    """The keywords for another facade that is to behave as this one does."""
+    return {"seed": envs._first_seeds, "copy": envs._copy}  # noqa: SLF001

@@ -25,6 +25,7 @@ class Wrapper(Engine):
         self.inner = inner
         super().__init__(inner.recipe, batch or inner.batch, inner.batch_size)
         self.started, self.seed_bits = inner.started, inner.seed_bits
+        self.is_compiled = inner.is_compiled
         self.first_env, self.all_envs = inner.first_env, inner.all_envs
         if self.batch.spec == inner.batch.spec:
             self.structure = inner.structure
@@ -35,6 +36,10 @@ class Wrapper(Engine):
     @property
     def recipe(self) -> EnvRecipe:
         return self.inner.recipe
+
+    @property
+    def own_rewards(self) -> np.ndarray:
+        return self.inner.own_rewards
 
     def after_reset(self, rows: np.ndarray) -> None:
         """The rows have been reset by a call, rather than by autoreset."""

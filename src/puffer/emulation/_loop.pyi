@@ -5,8 +5,8 @@ import numpy as np
 
 from puffer.core.batch import Batch
 from puffer.core.engine import Infos
+from puffer.core.values import SlotInfos
 from puffer.emulation._rows import Codec
-from puffer.emulation.values import SlotInfos
 
 def snapshot(value: Any) -> Any: ...
 def own_info(info: Any) -> dict[str, Any]: ...

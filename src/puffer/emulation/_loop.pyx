@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from puffer.emulation import old_gym
-from puffer.emulation.values import BadData, brief, scalar
+from puffer.core.values import BadData, brief, scalar
 
 cimport numpy as cnp
 from libc.math cimport isinf, isnan

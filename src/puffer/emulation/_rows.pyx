@@ -2,7 +2,7 @@
 """Copy plans: an env's observation into a flat row, and a flat row into the env's action.
 
 Each writer has a fast case for a value that is already what its space says. The rest goes through
-puffer.emulation.values, which converts it or explains the refusal.
+puffer.core.values, which converts it or explains the refusal.
 """
 
 import math
@@ -14,7 +14,7 @@ from gymnasium.spaces import Discrete
 from puffer.core.bounds import float32_bounds
 from puffer.errors import InvalidValue
 from puffer.emulation.observations import padded
-from puffer.emulation.values import BadData, brief, dotted, encode_text, exact_array, flat_mask
+from puffer.core.values import BadData, brief, dotted, encode_text, exact_array, flat_mask
 
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError

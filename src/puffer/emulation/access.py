@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from puffer.core.values import BadData, brief
 from puffer.emulation._loop import snapshot
-from puffer.emulation.values import BadData, brief
 from puffer.errors import EnvError, suggestion
 
 _ASK_FOR_PICTURES = (

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import Space, spaces
 
+from puffer.core.action_form import ActionForm
 from puffer.core.batch import flat_action_space
 from puffer.core.bounds import float32_bounds
+from puffer.core.values import Path, subscripts
 from puffer.emulation.observations import padded
 from puffer.emulation.tree import integer_box
-from puffer.emulation.values import Path, subscripts
 from puffer.errors import InvalidType, InvalidValue
 
 _MOST_CHOICES = 2**31 - 1  # an index is an int32,
@@ -114,6 +115,25 @@ class ActionLayout:
         low = np.min([padded(np.array(one.low), (floats,)) for one in self.agents], axis=0)
         high = np.max([padded(np.array(one.high), (floats,)) for one in self.agents], axis=0)
         return flat_action_space(self.choices, low, high)
+
+    def form(self) -> str:
+        """The own action as an `ActionForm`'s text; "" if that is the row, or agents differ."""
+        root, *others = (agent.root for agent in self.agents)
+        if root.space == self.space or any(other != root for other in others):
+            return ""
+        return self._form(root).text()
+
+    def _form(self, part: Part) -> ActionForm:
+        key = part.path[-1] if part.path else None
+        key = key.item() if isinstance(key, np.generic) else key
+        if part.box is not None:
+            is_float, box = part.kind == "floats", part.box
+            first = part.first + len(self.choices) * is_float
+            starts = () if is_float else tuple(map(int, box.low.ravel().tolist()))
+            return ActionForm("array", key, first, box.shape, box.low.dtype.name, starts)
+        shape = (part.space.max_length,) if isinstance(part.space, spaces.Text) else ()
+        parts = tuple(map(self._form, part.children))
+        return ActionForm(part.kind, key, part.first, shape, letters=part.letters, parts=parts)
 
     def own_bounds(self) -> np.ndarray | None:
         """[agents][low, high][float columns], if some agent's are narrower than the row's."""

@@ -7,6 +7,7 @@ from typing import Any
 from puffer.core.batch import Batch
 from puffer.core.engine import Infos
 from puffer.core.optional_masks import KEY
+from puffer.core.values import BadData, SlotInfos, brief
 from puffer.emulation import masks, old_gym
 from puffer.emulation._loop import (
     Stepper,
@@ -22,7 +23,6 @@ from puffer.emulation.describe import agent_spaces
 from puffer.emulation.players import in_order
 from puffer.emulation.structure import AgentSpaces, Structure
 from puffer.emulation.tree import Analyser
-from puffer.emulation.values import BadData, SlotInfos, brief
 
 
 class Lives:

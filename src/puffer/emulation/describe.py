@@ -8,6 +8,7 @@ from gymnasium.vector import VectorEnv
 
 from puffer.core.optional_masks import KEY
 from puffer.core.recipe import Options
+from puffer.core.values import brief
 from puffer.core.vec_env import VecEnv
 from puffer.emulation import masks, old_gym
 from puffer.emulation.normalizers import normalizers
@@ -15,7 +16,6 @@ from puffer.emulation.players import Players, has_listed_spaces, possible_player
 from puffer.emulation.puffer_env import PufferEnv
 from puffer.emulation.structure import AgentSpaces, Api, Structure
 from puffer.emulation.tree import Analyser
-from puffer.emulation.values import brief
 from puffer.errors import EnvError, InvalidType, InvalidValue, checked_int
 
 # With more choices than this, filling mask columns on every step would cost more than a spare env.

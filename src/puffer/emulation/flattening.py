@@ -5,34 +5,38 @@ from typing import Any
 
 import numpy as np
 
-from puffer.emulation.observations import Field, ObservationLayout
-from puffer.emulation.tree import Node
-from puffer.emulation.values import (
+from puffer.core.values import (
     BadData,
     Path,
     brief,
     dotted,
-    encode_text,
     exact_array,
     numbers,
     subscripts,
+    text_array,
 )
+from puffer.emulation.observations import Field, ObservationLayout
+from puffer.emulation.tree import Node
 from puffer.errors import InvalidValue
 
 
 def flatten(layout: ObservationLayout, nested: Any) -> np.ndarray:
-    """The first field sets the leading dimensions, and every other must have the same."""
     try:
-        rows = None
-        for path, value in _leaves(layout, nested):
-            field, label = layout.fields[path], f"observation{subscripts(path)}"
-            array, shape = _as_array(value, field, label), field.box.shape
-            if rows is None:
-                leading = array.shape[: max(array.ndim - len(shape), 0)]
-                rows = np.zeros((*leading, *layout.space.shape), layout.space.dtype)
-            layout.view(rows, path)[...] = exact_array(array, leading + shape, field.dtype, label)
+        return flat_rows(layout, nested)
     except BadData as error:
         raise InvalidValue(f"flatten was given {error}") from None
+
+
+def flat_rows(layout: ObservationLayout, nested: Any) -> np.ndarray:
+    """The first field sets the leading dimensions, and every other must have the same."""
+    rows = None
+    for path, value in _leaves(layout, nested):
+        field, label = layout.fields[path], f"observation{subscripts(path)}"
+        array, shape = _as_array(value, field, label), field.box.shape
+        if rows is None:
+            leading = array.shape[: max(array.ndim - len(shape), 0)]
+            rows = np.zeros((*leading, *layout.space.shape), layout.space.dtype)
+        layout.view(rows, path)[...] = exact_array(array, leading + shape, field.dtype, label)
     assert rows is not None
     return rows
 
@@ -76,10 +80,6 @@ def _entries(value: Any, count: int, label: str) -> list[Any]:
 
 
 def _as_array(value: Any, field: Field, label: str) -> np.ndarray:
-    """A text may come as strings, or as the padded bytes that `unflatten` gives."""
-    if field.kind != "text" or (texts := np.asarray(value)).dtype.kind != "U":
-        return numbers(value, label)
-    (width,), encoded = field.box.shape, [encode_text(text) for text in texts.ravel().tolist()]
-    if (longest := max(map(len, encoded), default=0)) > width:
-        raise BadData(f"{label} of {longest} bytes, but there is room for {width}")
-    return np.array(encoded, f"S{width}").view(np.uint8).reshape(*texts.shape, width)
+    if field.kind == "text":
+        return text_array(value, field.box.shape[0], label)
+    return numbers(value, label)

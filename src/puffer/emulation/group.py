@@ -14,6 +14,7 @@ from puffer.core import global_random
 from puffer.core.batch import Batch
 from puffer.core.engine import Infos
 from puffer.core.recipe import Options
+from puffer.core.values import BadData, SeveralValues
 from puffer.emulation import access, masks
 from puffer.emulation._loop import GymStepper, Loop, Stepper
 from puffer.emulation._rows import Codec
@@ -24,7 +25,6 @@ from puffer.emulation.normalizers import meter_unscaled_rewards
 from puffer.emulation.players import Players, pays_each_player
 from puffer.emulation.puffer_env import PufferEnv, buffers, unwrapped
 from puffer.emulation.structure import Structure
-from puffer.emulation.values import BadData, SeveralValues
 from puffer.errors import EnvError, InvalidValue, Phase, UnknownParameter, UsageError, UserError
 
 Creator = Callable[..., Any]

@@ -10,10 +10,10 @@ from typing import Any
 from gymnasium import Space, spaces
 
 from puffer.core.optional_masks import KEY
+from puffer.core.values import BadData, flat_mask
 from puffer.emulation import access
 from puffer.emulation.actions import AgentActions
 from puffer.emulation.old_gym import gymnasium_space
-from puffer.emulation.values import BadData, flat_mask
 
 
 def method_of(env: Any) -> Callable[..., Any] | None:

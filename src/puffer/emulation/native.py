@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from puffer.core.batch import Batch
 from puffer.core.engine import Infos
+from puffer.core.values import BadData, SlotInfos, brief, exact_array
 from puffer.core.vec_env import VecEnv
 from puffer.emulation._loop import Stepper, own_info, reset_arguments, unpack
-from puffer.emulation.puffer_env import RESULTS
-from puffer.emulation.values import BadData, SlotInfos, brief, exact_array
+from puffer.emulation.flattening import flat_rows
+from puffer.emulation.puffer_env import RESULTS, layout_of
 
 
 def _is_done(env: Any) -> bool:
@@ -26,6 +28,8 @@ class NativeStepper(Stepper):
         super().__init__(env, batch)
         self._restarted = False
         self._warned = False
+        space = env.single_observation_space
+        self._layout = None if isinstance(space, Box) else layout_of(space)
         self._extra: Infos = []  # infos past the first that name the same row
 
     def reset(self, seed: int | None, options: dict[str, Any] | None, infos: Infos) -> None:
@@ -81,13 +85,16 @@ class NativeStepper(Stepper):
 
     def _take(self, *results: Any) -> None:
         for name, value in zip(RESULTS, results, strict=False):
-            self._copy(name, getattr(self.env, name) if isinstance(value, Mapping) else value)
+            is_by_agent = isinstance(value, Mapping) and not (self._layout and name == RESULTS[0])
+            self._copy(name, getattr(self.env, name) if is_by_agent else value)
         self._copy("masks", self.env.masks)
         if self.batch.action_masks is not None:
             self._copy("action_masks", self.env.action_masks)
 
     def _copy(self, name: str, value: Any, rows: Any = Ellipsis) -> None:
         target = getattr(self.batch, name)
+        if self._layout and name.endswith("observations"):
+            value = flat_rows(self._layout, value)
         if value is not target:
             target[rows] = exact_array(value, target.shape, target.dtype, name)[rows]
 

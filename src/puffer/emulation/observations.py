@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from puffer.core.values import Path, decode_text, dotted
 from puffer.emulation.tree import Kind, Node
-from puffer.emulation.values import Path, decode_text, dotted
 from puffer.errors import InvalidType, InvalidValue
 
 

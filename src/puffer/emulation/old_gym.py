@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import seeding
 
-from puffer.emulation.values import BadData, brief
+from puffer.core.values import BadData, brief
 
 _REFUSED = re.compile(r"\breset\(\) got an unexpected keyword argument '(seed|options)'")
 

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from puffer.core.optional_masks import KEY
+from puffer.core.values import BadData, brief
 from puffer.emulation import old_gym
-from puffer.emulation.values import BadData, brief
 
 _SEQUENCES = (spaces.Tuple, list, tuple)
 

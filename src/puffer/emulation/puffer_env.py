@@ -11,6 +11,8 @@ from gymnasium.vector.utils import batch_space
 
 from puffer.core.batch import Batch, Spec
 from puffer.emulation.actions import ActionLayout, AgentActions
+from puffer.emulation.observations import ObservationLayout
+from puffer.emulation.tree import Analyser
 from puffer.errors import InvalidType, InvalidValue, checked_int
 
 RESULTS = ("observations", "rewards", "terminals", "truncations")
@@ -20,6 +22,10 @@ _BUFFERS = (*RESULTS, "masks", "actions", "action_masks", "final_observations")
 def buffers(batch: Batch) -> dict[str, np.ndarray]:
     """The `buf` that lets a PufferEnv write into `batch`."""
     return {name: getattr(batch, name) for name in _BUFFERS if getattr(batch, name) is not None}
+
+
+def layout_of(space: Space) -> ObservationLayout:
+    return ObservationLayout([Analyser((), {}).analyse(space)])
 
 
 class PufferEnv:
@@ -33,7 +39,8 @@ class PufferEnv:
     the last observations and call `reset`.
 
     Attributes:
-        single_observation_space: The Box of one agent's observation.
+        single_observation_space: Of one agent. If it is a Dict or a Tuple, `observations` and
+            `final_observations` are nested likewise, with an array for each part.
         single_action_space: A float Box, or a Discrete or 1-D MultiDiscrete that starts at 0.
         num_agents: The rows in each array.
         has_action_masks: Set it before `super().__init__` to get `action_masks`.
@@ -48,14 +55,14 @@ class PufferEnv:
         agent_ids: The number of each row, for `recv`.
     """
 
-    single_observation_space: Box
+    single_observation_space: Space
     single_action_space: Box | Discrete | MultiDiscrete
     num_agents: int
     has_action_masks = False
     done: bool = False
 
     def __init__(self, buf: Mapping[str, np.ndarray] | None = None) -> None:
-        spec = self._spec()
+        spec, layout = self._spec(), layout_of(self.single_observation_space)
         own = buffers(Batch(spec, 1))
         for name, array in own.items():
             given = own[name] = array if buf is None else buf.get(name, array)
@@ -64,11 +71,11 @@ class PufferEnv:
                     f"buf[{name!r}] must be {array.dtype} of shape {array.shape}, "
                     f"not {given.dtype} of shape {given.shape}"
                 )
-        self.observations, self.actions = own["observations"], own["actions"]
+        self.observations, self.actions = layout.unflatten(own["observations"]), own["actions"]
         self.rewards, self.masks = own["rewards"], own["masks"]
         self.terminals, self.truncations = own["terminals"], own["truncations"]
         self.action_masks = own.get("action_masks")
-        self._final_observations = own["final_observations"]
+        self._final_observations = layout.unflatten(own["final_observations"])
         self.masks[:] = True
         if self.action_masks is not None:
             self.action_masks[:] = True
@@ -76,7 +83,7 @@ class PufferEnv:
         self._infos: Any = []
 
     @cached_property
-    def final_observations(self) -> np.ndarray:
+    def final_observations(self) -> Any:
         """Where to write an agent's last observation, on the step that sets its flag."""
         return self._final_observations
 
@@ -127,8 +134,7 @@ class PufferEnv:
             if not hasattr(self, name):
                 raise InvalidType(f"{type(self).__name__} must set {name} before super().__init__")
         observation, action = self.single_observation_space, self.single_action_space
-        if not isinstance(observation, Box):
-            raise InvalidType(f"single_observation_space must be a Box, not {observation}")
+        rows = layout_of(observation)
         layout = ActionLayout([AgentActions(action)])
         if layout.space != action and not _counts_from_zero(action):
             raise InvalidType(
@@ -136,7 +142,7 @@ class PufferEnv:
                 f"MultiDiscrete that starts at 0, not {action}"
             )
         agents = checked_int("num_agents", self.num_agents)
-        return Spec(observation, layout.space, layout.choices, agents, self.has_action_masks)
+        return Spec(rows.space, layout.space, layout.choices, agents, self.has_action_masks)
 
 
 @singledispatch

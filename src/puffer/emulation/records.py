@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from puffer.core.values import Path, dotted
 from puffer.emulation.observations import ObservationLayout
 from puffer.emulation.tree import Node
-from puffer.emulation.values import Path, dotted
 
 
 def record_dtype(layout: ObservationLayout) -> np.dtype:

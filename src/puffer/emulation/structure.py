@@ -1,7 +1,7 @@
 """The description of an env's own spaces, and of how they map to flat rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,11 +10,13 @@ from gymnasium import Space
 
 from puffer.core.batch import Field, Spec
 from puffer.core.recipe import Options
+from puffer.core.team_layout import TeamLayout
 from puffer.emulation import masks, records
 from puffer.emulation.actions import ActionLayout, AgentActions, Part
 from puffer.emulation.flattening import flatten
 from puffer.emulation.observations import ObservationLayout
 from puffer.emulation.old_gym import gymnasium_space
+from puffer.emulation.teams import OwnSpaces
 from puffer.emulation.tree import Analyser, Node
 from puffer.errors import InvalidValue
 
@@ -86,6 +88,7 @@ class Structure:
             tuple(map(_field, self.observations.fields.values())),
             self.optional_masks,
             slot_bounds=self._slot_bounds(),
+            action_form=self.actions.form(),
         )
 
     @cached_property
@@ -120,6 +123,17 @@ class Structure:
     def flat_actions(self, actions: Any, count: int) -> np.ndarray:
         """A value of `batch_space(action_space(), count)` as rows for `step`."""
         return self.actions.flatten(self._only_role().actions, actions, count)
+
+    def team(self, joint: Spec, slots: list[int]) -> TeamLayout:
+        """`joint` is this structure's spec, with action masks as they are by now."""
+        kept = list(dict.fromkeys(self.slot_roles[slot] for slot in slots))
+        own = replace(
+            self,
+            roles=tuple(self.roles[role] for role in kept),
+            slot_roles=tuple(kept.index(self.slot_roles[slot]) for slot in slots),
+            agent_names=self.agent_names and tuple(self.agent_names[slot] for slot in slots),
+        )
+        return OwnSpaces(joint, slots, self, own)
 
     def require_same(self, other: "Structure", index: int, other_index: int) -> None:
         """Refuse to put env `other_index`, which has `other`, in a batch with env `index`."""

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import Space, spaces
 
-from puffer.emulation.values import Path, dotted, encode_text, subscripts
+from puffer.core.values import Path, dotted, encode_text, subscripts
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 
 Kind = Literal["box", "discrete", "text", "dict", "tuple", "oneof"]

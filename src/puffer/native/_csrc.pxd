@@ -36,12 +36,14 @@ cdef extern from "nn/kernels.h" nogil:
         pf_tensor weight, bias
 
     ctypedef struct pf_mlp:
-        int inputs, outputs, hidden_layers
+        int inputs, outputs, hidden_layers, state_size
         pf_layer *layers
+        pf_layer gates
         pf_parameters parameters
 
     void pf_mlp_init(
-        pf_mlp *, int inputs, const int *sizes, int layers, pf_activation, int threads, pf_arena *
+        pf_mlp *, int inputs, const int *sizes, int layers, pf_activation, int has_core, int threads,
+        pf_arena *
     )
 
     ctypedef struct pf_action_parts:
@@ -183,6 +185,8 @@ cdef extern from "rl/actor_critic.h" nogil:
         pf_behaviour behaviour
         pf_normalizer normalizer
         pf_tensor log_std
+        int state_size
+        float *states
 
     void pf_actor_critic_init(
         pf_actor_critic *, const pf_spec *, const pf_mlp *actor, const pf_mlp *critic, int threads,
@@ -197,6 +201,7 @@ cdef extern from "rl/rollout_buffer.h" nogil:
 
     ctypedef struct pf_samples:
         float *obs
+        float *states
         float *actions
         uint8_t *legal
         float *log_prob
@@ -224,7 +229,8 @@ cdef extern from "rl/rollout_buffer.h" nogil:
         pf_buffer_region *regions
 
     void pf_rollout_buffer_init(
-        pf_rollout_buffer *, const pf_actor_critic *, int horizon, uint64_t seed, pf_arena *
+        pf_rollout_buffer *, const pf_actor_critic *, int horizon, int sequence_length,
+        uint64_t seed, pf_arena *
     )
     uint64_t pf_rollout_key(const pf_rollout_buffer *, int64_t rollout)
     int32_t pf_rollout_buffer_reopen(pf_rollout_buffer *, int64_t row)

@@ -34,34 +34,44 @@ cdef int set_normalizer(
 
 
 cdef class Mlp(Placed):
-    """`sizes` has each layer's outputs. The activation follows all but the last."""
+    """`sizes` has each layer's outputs. The activation follows all but the last.
+
+    With `has_core`, a MinGRU comes before that one.
+    """
 
     cdef pf_mlp c
     cdef int inputs
+    cdef bint has_core
     cdef int[::1] sizes
     cdef pf_activation activation
 
-    def __cinit__(self, Runtime runtime not None, int inputs, sizes, str activation):
+    def __cinit__(
+        self, Runtime runtime not None, int inputs, sizes, str activation, bint has_core=False
+    ):
         if not 1 <= len(sizes) - 1 <= PF_MAX_HIDDEN_LAYERS:
             raise InvalidValue(
                 f"num_layers must be from 1 to {PF_MAX_HIDDEN_LAYERS}, not {len(sizes) - 1}"
             )
         self.inputs, self.sizes = inputs, np.array(sizes, np.intc)
-        self.activation = ACTIVATIONS[activation]
+        self.activation, self.has_core = ACTIVATIONS[activation], has_core
         self.place(runtime)
 
     cdef void init(self, pf_arena *arena) noexcept:
         pf_mlp_init(
             &self.c, self.inputs, &self.sizes[0], self.sizes.shape[0], self.activation,
-            self.runtime.threads, arena,
+            self.has_core, self.runtime.threads, arena,
         )
 
     def layers(self):
-        """Each layer's weight and bias. A bias has one row."""
-        return [
+        """Each layer's weight and bias. A bias has one row, and any gates are second to last."""
+        layers = [
             (tensor_of(self, self.c.layers[i].weight), tensor_of(self, self.c.layers[i].bias))
             for i in range(self.c.hidden_layers + 1)
         ]
+        if self.has_core:
+            gates = tensor_of(self, self.c.gates.weight), tensor_of(self, self.c.gates.bias)
+            layers.insert(-1, gates)
+        return layers
 
 
 cdef class Optimizer(Placed):

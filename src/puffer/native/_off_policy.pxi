@@ -171,7 +171,8 @@ cdef class OffPolicyAgent(Behaviour):
         )
 
     cdef pf_mlp *checked(self, Mlp mlp, int inputs, int outputs) except NULL:
-        if mlp is None or (mlp.runtime, mlp.inputs, mlp.c.outputs) != (self.runtime, inputs, outputs):
+        wanted = self.runtime, inputs, outputs, False
+        if mlp is None or (mlp.runtime, mlp.inputs, mlp.c.outputs, mlp.has_core) != wanted:
             raise ValueError("the MLPs must have one runtime, and the spec's inputs and outputs")
         return &mlp.c
 

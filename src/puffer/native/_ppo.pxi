@@ -16,6 +16,8 @@ cdef class ActorCritic(Behaviour):
         for mlp, wanted in ((actor, outputs), (critic, outputs if critic is actor else 1)):
             if (mlp.runtime, mlp.inputs, mlp.c.outputs) != (spec.runtime, spec.c.features, wanted):
                 raise ValueError("the MLPs must have the spec's runtime, inputs and outputs")
+        if actor.has_core != critic.has_core:
+            raise ValueError("both MLPs must have a core, or neither")
         self.table, self.spec, self.actor, self.critic = &self.c.behaviour, spec, actor, critic
         self.extras = PF_NUM_EXTRAS
         self.place(spec.runtime)
@@ -29,6 +31,11 @@ cdef class ActorCritic(Behaviour):
     def log_std(self):
         return tensor_of(self, self.c.log_std)
 
+    @property
+    def states(self):
+        """Each row's memory."""
+        return self.view(self.c.states, np.float32, (self.spec.rows, self.c.state_size))
+
     def set_normalizer(self, const float[::1] mean, const float[::1] scale, float clip):
         set_normalizer(&self.c.normalizer, mean, scale, clip)
 
@@ -37,8 +44,8 @@ cdef class ActorCritic(Behaviour):
 
     def outputs(self, const float[:, ::1] features):
         """The logits and means for some rows. Each row's are the same in any company."""
-        if features.shape[1] != self.spec.c.features:
-            raise ValueError("each row must have the spec's features")
+        if features.shape[1] != self.spec.c.features or self.c.state_size:
+            raise ValueError("each row must have the spec's features, and need no state")
         width = self.spec.c.parts.logits + self.spec.c.parts.continuous
         out = np.empty((features.shape[0], width), np.float32)
         if len(out):
@@ -81,10 +88,11 @@ cdef class RolloutBuffer(Buffer):
 
     cdef pf_rollout_buffer c
     cdef ActorCritic policy
-    cdef int horizon
+    cdef int horizon, sequence_length
     cdef uint64_t seed
 
-    def __cinit__(self, ActorCritic policy not None, int horizon, uint64_t seed):
+    def __cinit__(self, ActorCritic policy not None, int horizon, uint64_t seed, sequence_length=1):
+        self.sequence_length = max(min(sequence_length, MOST_SAMPLES), 1)
         self.table, self.spec = &self.c.buffer, policy.spec
         self.policy, self.horizon, self.seed = policy, horizon, seed
         self.place(policy.runtime)
@@ -95,7 +103,9 @@ cdef class RolloutBuffer(Buffer):
             )
 
     cdef void init(self, pf_arena *arena) noexcept:
-        pf_rollout_buffer_init(&self.c, &self.policy.c, self.horizon, self.seed, arena)
+        pf_rollout_buffer_init(
+            &self.c, &self.policy.c, self.horizon, self.sequence_length, self.seed, arena
+        )
 
     def samples(self):
         """The rollout's arrays, each with samples along its first axis."""
@@ -104,6 +114,7 @@ cdef class RolloutBuffer(Buffer):
         room = self.c.capacity
         return {
             "obs": self.view(s.obs, np.float32, (room, spec.features)),
+            "state": self.view(s.states, np.float32, (room, self.policy.c.state_size)),
             "actions": self.view(s.actions, np.float32, (pf_action_columns(spec), room)).T,
             "legal": self.view(s.legal, np.uint8, (pf_mask_columns(spec), room)).T,
             "log_prob": self.view(s.log_prob, np.float32, room),

@@ -1,13 +1,13 @@
 """A network with its weights, as a function of raw observations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from puffer.errors import InvalidValue
-from puffer.policy.net_spec import NetSpec, Tensors
+from puffer.policy.net_spec import Linear, NetSpec, Stack, Tensors
 from puffer.policy.normalizer import CLIP, Normalizer
 from puffer.policy.spaces import PolicySpaces
 
@@ -22,6 +22,7 @@ class Model:
     spaces: PolicySpaces
     weights: Tensors
     normalizer: Normalizer | None
+    reward_scale: float = field(default=1.0, kw_only=True)  # the values are of rewards times this
 
     def initial_state(self, rows: int) -> np.ndarray:
         """The hidden state at the start of an episode, which is all zeros."""
@@ -41,7 +42,10 @@ class Model:
 
 
 class NumpyModel(Model):
-    """An MLP."""
+    """An MLP, with any MinGRU. The state is the memory of each stack in turn."""
+
+    def initial_state(self, rows: int) -> np.ndarray:
+        return np.zeros((rows, sum(one.width for one in self.net.stacks if one.core)), np.float32)
 
     def forward(
         self, obs: np.ndarray, state: np.ndarray, heads: Sequence[str] = ("action",)
@@ -51,16 +55,32 @@ class NumpyModel(Model):
         if self.normalizer:
             mean, scale = self.normalizer.coefficients
             features = ((features - mean) * scale).clip(-CLIP, CLIP)
-        return {head: self._head(head, features) for head in heads}, state
+        paths, tops, after = {head: self.net.path_to(head) for head in heads}, {}, state.copy()
+        for index, stack in enumerate(self.net.stacks):
+            if stack.core or any(stack is used for used, _ in paths.values()):
+                memory = after[:, index * stack.width :][:, : stack.width]
+                tops[stack.name] = self._through(stack, features, memory)
+        outputs = {head: self._linear(last, tops[on.name]) for head, (on, last) in paths.items()}
+        return outputs, after
 
-    def _head(self, name: str, x: np.ndarray) -> np.ndarray:
-        stack, last = self.net.path_to(name)
+    def _through(self, stack: Stack, x: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        """It advances `memory` in place."""
         for layer in stack.layers:
-            weight, bias = layer.tensors(self.weights)
-            x = x @ weight.T + bias
+            x = self._linear(layer, x)
             x = np.tanh(x) if self.net.activation == "tanh" else np.maximum(x, 0)
-        weight, bias = last.tensors(self.weights)
+        if not stack.gates:
+            return x
+        update, candidate, blend = np.split(self._linear(stack.gates, x), 3, axis=1)
+        memory += _sigmoid(update) * (candidate - memory)
+        return x + _sigmoid(blend) * (memory - x)
+
+    def _linear(self, layer: Linear, x: np.ndarray) -> np.ndarray:
+        weight, bias = layer.tensors(self.weights)
         return x @ weight.T + bias
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x.clip(min=-80)))
 
 
 def require_finite(features: np.ndarray) -> None:

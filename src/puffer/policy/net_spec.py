@@ -13,6 +13,11 @@ from puffer.policy.spaces import PolicySpaces
 Tensors = dict[str, np.ndarray]
 
 
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    """Those whose names start with `prefix`, without it."""
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
 @dataclass(frozen=True)
 class Linear:
     """Its tensors are NAME.weight, which is [outputs][inputs] as in torch, and NAME.bias."""
@@ -57,6 +62,13 @@ class Stack:
     @property
     def width(self) -> int:
         return self.layers[-1].outputs
+
+    @property
+    def gates(self) -> Linear | None:
+        """A MinGRU's one layer. Its outputs are the update gates, the candidates and the blends."""
+        if not self.core or self.core.kind != "mingru":
+            return None
+        return Linear(f"{self.core.name}.gates", self.width, 3 * self.width, math.sqrt(3))
 
 
 @dataclass(frozen=True)
@@ -150,14 +162,19 @@ class NetSpec:
         return self.distribution in ("tanh", "squashed")
 
     @property
-    def is_mlp(self) -> bool:
-        """Whether it has only linear layers, and so needs no torch."""
-        return self.encoder == "flat" and not any(stack.core for stack in self.stacks)
+    def is_native(self) -> bool:
+        """Whether it is an MLP with at most a MinGRU, and so needs no torch."""
+        return self.encoder == "flat" and all(one.gates or not one.core for one in self.stacks)
+
+    @property
+    def has_core(self) -> bool:
+        return any(stack.core for stack in self.stacks)
 
     @property
     def layers(self) -> list[Linear]:
         hidden = [layer for stack in self.stacks for layer in stack.layers]
-        return [*hidden, *(head.layer for head in self.heads)]
+        gates = [stack.gates for stack in self.stacks if stack.gates]
+        return [*hidden, *(head.layer for head in self.heads), *gates]
 
     def path_to(self, name: str) -> tuple[Stack, Linear]:
         """The stack and the last layer that give a head's output."""
@@ -179,7 +196,7 @@ class NetSpec:
         return replace(self, stacks=stacks)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of an MLP's tensors."""
+        """Of a native network's tensors."""
         shapes: dict[str, tuple[int, ...]] = {}
         for layer in self.layers:
             shapes[f"{layer.name}.weight"] = (layer.outputs, layer.inputs)
@@ -187,7 +204,7 @@ class NetSpec:
         return shapes | {"log_std": (self.continuous,)}
 
     def initial_weights(self, seed: int) -> Tensors:
-        """An MLP's: Gaussian weights, and biases that are zero unless they have a spread."""
+        """A native network's: Gaussian weights, and biases that are mostly zero."""
         rng = np.random.default_rng(seed)
         weights = {
             name: np.full(shape, self.initial_log_std * (name == "log_std"), np.float32)
@@ -200,7 +217,15 @@ class NetSpec:
             )
             if layer.bias_std:
                 bias[:] = rng.normal(0, layer.bias_std, bias.shape)
+        for stack in self.stacks:
+            if stack.gates:
+                stack.gates.tensors(weights)[1][: stack.width] = -retention_logits(stack.width)
         return weights
+
+
+def retention_logits(size: int) -> np.ndarray:
+    """Biases under which a core's units first remember for 2 to about 50 steps."""
+    return np.linspace(0, 4, size, dtype=np.float32)
 
 
 def _plain_stack(name: str, inputs: int, width: int, depth: int) -> Stack:

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from puffer.config.train import TrainConfig
+
 CLIP = 10.0  # standard deviations
 EPSILON = 1e-8
 _FLOAT32_EPSILON = np.finfo(np.float32).eps
@@ -77,3 +79,9 @@ class ReturnScale:
         mean_square = self.squares / max(self.count, 1)
         epsilon = min(mean_square, EPSILON) if mean_square > _LEAST_VARIANCE else EPSILON
         return 1 / math.sqrt(mean_square + epsilon)
+
+
+def reward_scale(train: TrainConfig, returns: ReturnScale) -> float:
+    """What a learner multiplies rewards by."""
+    is_normalized = getattr(train, "normalize_rewards", False) and returns.count > 0
+    return train.reward_scale * (returns.factor if is_normalized else 1.0)

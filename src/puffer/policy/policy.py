@@ -1,15 +1,27 @@
 """A trained policy, acting on raw observations."""
 
+import math
 import warnings
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NoReturn, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from puffer.config.settings import PolicyConfig
-from puffer.errors import InvalidType, InvalidValue, checked_int
-from puffer.policy.distribution import choose_actions
+from puffer.core.action_form import ActionForm
+from puffer.errors import InvalidType, InvalidValue, UserError, checked_int, suggestion
+from puffer.policy.distribution import choose_actions, log_probs
 from puffer.policy.model import Model
+from puffer.policy.nested import flat_rows, is_nested, mask_field
 from puffer.policy.stacking import on_single_frames
+
+
+class Team(NamedTuple):
+    """The agents that a policy is for, if others have policies of their own."""
+
+    name: str
+    patterns: tuple[str, ...]
 
 
 class Policy:
@@ -18,8 +30,8 @@ class Policy:
     Get one from `puffer.load` or `puffer.train`; the constructor is private.
     """
 
-    def __init__(self, model: Model, config: PolicyConfig) -> None:
-        self._model, self._config = on_single_frames(model), config
+    def __init__(self, model: Model, config: PolicyConfig, team: Team | None = None) -> None:
+        self._model, self._config, self._team = on_single_frames(model), config, team
         self._rng = np.random.default_rng()
 
     def seed(self, seed: int) -> None:
@@ -30,6 +42,40 @@ class Policy:
         """The hidden state of `n` agents, for `act`. An MLP's is empty."""
         return self._model.initial_state(checked_int("n", n, 0))
 
+    @overload
+    def act(
+        self,
+        obs: ArrayLike,
+        *,
+        action_masks: Any = ...,
+        state: np.ndarray | None = ...,
+        starts: Any = ...,
+        deterministic: bool = ...,
+    ) -> np.ndarray: ...
+
+    @overload
+    def act(
+        self,
+        obs: Mapping[Any, Any],
+        *,
+        action_masks: Any = ...,
+        state: np.ndarray | None = ...,
+        starts: Any = ...,
+        deterministic: bool = ...,
+    ) -> Any: ...
+
+    @overload
+    def act(
+        self,
+        obs: Any,
+        *,
+        action_masks: Any = ...,
+        state: np.ndarray | None = ...,
+        starts: Any = ...,
+        deterministic: bool = ...,
+        nested: bool,
+    ) -> Any: ...
+
     def act(
         self,
         obs: Any,
@@ -38,22 +84,104 @@ class Policy:
         state: np.ndarray | None = None,
         starts: Any = None,
         deterministic: bool = False,
-    ) -> np.ndarray:
-        """An action for each row of `obs`, a batch of raw, flat observations.
+        nested: bool = False,
+    ) -> Any:
+        """An action for each of a batch of raw observations.
+
+        `obs` is flat rows, or a batch in the env's own form, such as a dict of arrays. The actions
+        are in the same form.
 
         Args:
-            action_masks: Which actions are legal. A policy trained with them needs them.
+            action_masks: Which actions are legal. A policy trained with them needs them, unless
+                they are part of a nested `obs`.
             state: From `initial_state`; a recurrent policy needs it, and updates it in place.
             starts: One bool a row: whether an episode starts there, which clears its state.
             deterministic: Take the likeliest action instead of sampling one.
+            nested: Answer in the env's own form even for flat rows, as those of a Box are.
         """
-        rows = self._checked_rows(obs)
-        legal = self._checked_masks(action_masks, len(rows))
-        outputs, after = self._model.forward(rows, self._checked_state(state, starts, len(rows)))
+        outputs, legal, after = self._forward("action", obs, action_masks, state, starts)
         if state is not None and after.size:
             state[...] = after
-        rng = None if deterministic else self._rng
-        return choose_actions(self._model, outputs["action"], legal, rng)
+        rng, spaces = None if deterministic else self._rng, self._model.spaces
+        actions = choose_actions(self._model, outputs, legal, rng)
+        if spaces.action_form and (nested or is_nested(obs, spaces)):
+            columns = actions.reshape(len(actions), math.prod(spaces.action_shape))
+            return ActionForm.parse(spaces.action_form).own(columns)
+        return actions
+
+    def value(
+        self, obs: Any, *, action_masks: Any = None, state: Any = None, starts: Any = None
+    ) -> np.ndarray:
+        """The discounted return that the policy expects from each row, in the env's own rewards.
+
+        The arguments are as for `act`, but `state` is left as it is.
+        """
+        model = self._model
+        if model.net.is_squashed:
+            raise InvalidValue(
+                "a policy from sac, td3 or ddpg is only the actor, so it has no values"
+            )
+        head = "action" if model.net.distribution == "greedy" else "value"
+        outputs, legal, _ = self._forward(head, obs, action_masks, state, starts)
+        if head == "action" and legal is not None:
+            outputs = np.where(legal | ~legal.any(axis=1, keepdims=True), outputs, -np.inf)
+        return outputs.max(axis=1) / np.float32(model.reward_scale)
+
+    def log_prob(
+        self,
+        obs: Any,
+        actions: Any,
+        *,
+        action_masks: Any = None,
+        state: Any = None,
+        starts: Any = None,
+        nested: bool = False,
+    ) -> np.ndarray:
+        """For each row, the log-probability that `act` samples its action; -inf if it is illegal.
+
+        A continuous part counts by its density in the env's units, as if it were never clipped.
+        The arguments are as for `act`, but `state` is left as it is.
+        """
+        outputs, legal, _ = self._forward("action", obs, action_masks, state, starts)
+        is_own = nested or is_nested(obs, self._model.spaces)
+        columns = self._checked_actions(actions, len(outputs), is_own)
+        return log_probs(self._model, outputs, legal, columns)
+
+    def _forward(
+        self, head: str, obs: Any, action_masks: Any, state: Any, starts: Any
+    ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """A head's outputs, the action masks, and the next state."""
+        spaces = self._model.spaces
+        if is_nested(obs, spaces):
+            if action_masks is None and (field := mask_field(spaces)):
+                action_masks = obs.get(field.name)
+            obs = flat_rows(obs, spaces, self._config.drop or ())
+        rows = self._checked_rows(obs)
+        is_needless = head == "value" and action_masks is None
+        legal = None if is_needless else self._checked_masks(action_masks, len(rows))
+        before = self._checked_state(state, starts, len(rows))
+        outputs, after = self._model.forward(rows, before, (head,))
+        return outputs[head], legal, after
+
+    def _checked_actions(self, actions: Any, count: int, is_own: bool) -> np.ndarray:
+        spaces, shape = self._model.spaces, (count, *self._model.spaces.action_shape)
+        columns = np.zeros((count, math.prod(spaces.action_shape)))
+        try:
+            if is_own and spaces.action_form:
+                ActionForm.parse(spaces.action_form).fill(actions, columns)
+            elif np.shape(actions) != shape:
+                raise InvalidValue(f"actions must have shape {shape}, not {np.shape(actions)}")
+            else:
+                columns[:] = np.reshape(actions, columns.shape)
+        except UserError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            raise InvalidValue(f"actions must be as `act` gives them ({error!r})") from None
+        indices = columns[:, : len(spaces.choices)]
+        is_known = (indices >= 0) & (indices < spaces.choices) & (indices % 1 == 0)
+        if len(bad := np.flatnonzero(~is_known.all(axis=1) | ~np.isfinite(columns).all(axis=1))):
+            raise InvalidValue(f"the action in row {bad[0]} is not one of the env's")
+        return columns
 
     def _checked_rows(self, obs: Any) -> np.ndarray:
         rows, spaces = np.asarray(obs), self._model.spaces
@@ -79,7 +207,7 @@ class Policy:
                 warnings.warn(
                     "this policy was trained with the env's action_masks(), so without them it may "
                     "choose an illegal action; pass action_masks",
-                    stacklevel=3,
+                    stacklevel=4,
                 )
             elif self._model.spaces.has_action_masks:
                 raise InvalidValue("this policy was trained with action masks; pass action_masks")
@@ -104,6 +232,35 @@ class Policy:
             raise InvalidValue(f"starts must have shape ({count},), not {going_on.shape}")
         fresh[going_on] = state[going_on]
         return fresh
+
+
+class TeamPolicies(Policy):
+    """The policies of a run's teams. They can be evaluated together, but act only one by one."""
+
+    def __init__(self, policies: Mapping[str, Policy]) -> None:
+        self._policies, self._config = dict(policies), config_of(next(iter(policies.values())))
+        self._team = None
+
+    @property
+    def _model(self) -> NoReturn:  # type: ignore[override]
+        raise InvalidValue(
+            f"this run has a policy for each of {', '.join(self._policies)}; choose one with "
+            "team=NAME or --team NAME, or take run.teams[NAME].policy"
+        )
+
+
+def teams_of(policy: Policy) -> dict[Team, Policy]:
+    """Empty for a policy that plays every agent."""
+    each = policy._policies.values() if isinstance(policy, TeamPolicies) else [policy]  # noqa: SLF001
+    return {one._team: one for one in each if one._team}  # noqa: SLF001
+
+
+def of_team(policy: Policy, name: str | None) -> Policy:
+    teams = {team.name: own for team, own in teams_of(policy).items()}
+    if name is not None and name not in teams:
+        hint = suggestion(str(name), teams) if teams else "one policy plays every agent"
+        raise InvalidValue(f"this run has no team {name!r}; {hint}")
+    return policy if name is None else teams[name]
 
 
 def model_of(policy: Policy) -> Model:

@@ -38,6 +38,7 @@ class PolicySpaces:
     origins: tuple[Origins, ...]  # by field
     _: KW_ONLY
     masks_from_method: bool = False  # the env's own caller may know nothing of them
+    action_form: str = ""  # as in `Spec`
 
     @classmethod
     def of(cls, spec: Spec) -> "PolicySpaces":
@@ -59,11 +60,13 @@ class PolicySpaces:
             origins=((),) * len(fields),
             center=scaling["center"],
             radius=scaling["radius"],
+            action_form=spec.action_form,
         )
 
     def to_json(self) -> dict[str, Any]:
         # JSON has no infinity.
-        return asdict(self) | {"low": list(map(repr, self.low)), "high": list(map(repr, self.high))}
+        bounds = {"low": list(map(repr, self.low)), "high": list(map(repr, self.high))}
+        return {k: v for k, v in asdict(self).items() if k != "action_form" or v} | bounds
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "PolicySpaces":

@@ -56,7 +56,13 @@ def on_single_frames(model: Model) -> Model:
     """A learner's model as users get it: one that does any stacking itself."""
     if not isinstance(model.spaces, StackedSpaces):
         return model
-    return StackingModel(model.net, model.spaces.frame, model.weights, model.normalizer, model)
+    parts = model.net, model.spaces.frame, model.weights, model.normalizer
+    return StackingModel(*parts, model, reward_scale=model.reward_scale)
+
+
+def as_trained(model: Model) -> Model:
+    """The inverse of `on_single_frames`."""
+    return model.of_stacks if isinstance(model, StackingModel) else model
 
 
 def push_frames(stacks: np.ndarray, begun: np.ndarray, rows: Any, frames: np.ndarray) -> None:

@@ -90,6 +90,7 @@ def _numbers(view: View) -> list[tuple[str, str]]:
         ("episode length", figure(progress.episode_length)),
         ("steps/s", count(view.steps_per_second)),
     ]
+    own += [(f"{name} return", figure(one.episode_return)) for name, one in progress.teams.items()]
     cells = own + [
         (field.metadata["label"], figure(getattr(numbers, field.name)))
         for numbers in (progress.losses, progress.rates)

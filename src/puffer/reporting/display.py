@@ -45,7 +45,7 @@ class Display:
             except (OSError, SystemExit):  # the terminal has gone; rich exits on a broken pipe
                 self._redraws, pause = False, 0
         else:
-            say(f"{self._prefix}{_line(self._view)}")
+            say(f"{self._prefix}{progress_line(self._view)}")
             pause = min(max((time.monotonic() - self._began) / 10, 1), 60)
         self._next = time.monotonic() + pause
 
@@ -89,10 +89,11 @@ class EvaluationLines:
             say(f"{self._prefix}evaluating: {far}")
 
 
-def _line(view: View) -> str:
+def progress_line(view: View) -> str:
     progress = view.progress
     line = (
         f"{view.done:4.0%}  {count(progress.steps):>5} steps  {count(view.steps_per_second):>5}/s"
         f"  {duration(view.seconds_left):>7} left  return {figure(progress.episode_return)}"
     )
+    line += "".join(f"  {k} {figure(own.episode_return)}" for k, own in progress.teams.items())
     return line if view.eval_return is None else f"{line}  eval {figure(view.eval_return)}"

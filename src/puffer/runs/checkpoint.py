@@ -4,7 +4,7 @@ import json
 import math
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +14,23 @@ import safetensors.numpy
 
 import puffer
 from puffer.config.settings import ALGORITHM_SETTINGS, Config
+from puffer.config.teams import patterns_by_team
 from puffer.config.values import Rule, guess
+from puffer.core.action_form import ActionForm
 from puffer.errors import InvalidValue
 from puffer.policy.model import Model, NumpyModel
-from puffer.policy.net_spec import NetSpec, Tensors
-from puffer.policy.normalizer import Normalizer
+from puffer.policy.net_spec import NetSpec, Tensors, under
+from puffer.policy.normalizer import Normalizer, ReturnScale, reward_scale
 from puffer.policy.origins import are_sound
-from puffer.policy.policy import Policy
+from puffer.policy.policy import Policy, Team, TeamPolicies
 from puffer.policy.spaces import PolicySpaces
 from puffer.policy.stacking import on_single_frames, stacked_spaces
 from puffer.runs import run_folder
 from puffer.util.extras import require_extra
 from puffer.util.files import write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_WITHOUT_TEAMS = 2  # the version of a file that needs nothing of a later one
 _UNNAMED_ALGORITHM = "ppo"
 _COUNT, _AMOUNT, _MEASURE = Rule(int, low=0), Rule(float, low=0), Rule(float, optional=True)
 PROGRESS = {
@@ -50,23 +53,40 @@ _MOST_PADDING = 64  # bytes after a field
 class Checkpoint:
     env: str  # its name, which is never imported or run without the user's say
     config: Config
-    model: Model  # it reads stacks, if frames are stacked
+    models: dict[str, Model]  # by team, or else one under "". They read stacks, if there are any
     state: Tensors  # the learner's
     progress: dict[str, Any]
     snapshot: bytes | None = None  # of the envs, if they can take one
     unrecorded: tuple[str, ...] = ()  # what else the envs were made with
 
+    @property
+    def model(self) -> Model:
+        """The only one, or else the first team's."""
+        return next(iter(self.models.values()))
+
     def policy(self, module: Any = None) -> Policy:
         """A checkpoint holds no code, so a module of the user's own must be given again."""
-        return Policy(self.model.with_module(module), self.config.policy)
+        patterns = patterns_by_team(self.config.train)
+        policies = {
+            name: Policy(
+                model.with_module(module),
+                self.config.policy,
+                Team(name, patterns[name]) if name else None,
+            )
+            for name, model in self.models.items()
+        }
+        return policies.get("") or TeamPolicies(policies)
 
 
 def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
     """Replace `path` atomically: whatever happens, it holds a whole checkpoint or what it held."""
-    model = checkpoint.model
-    tensors = _prefixed("policy.", model.weights) | _prefixed("state.", checkpoint.state)
-    if normalizer := model.normalizer:
-        tensors |= _prefixed("normalizer.", normalizer.tensors())
+    tensors, models = _prefixed("state.", checkpoint.state), checkpoint.models
+    for team, model in models.items():
+        tensors |= _prefixed(f"{_place(team)}policy.", model.weights)
+        if model.normalizer:
+            tensors |= _prefixed(f"{_place(team)}normalizer.", model.normalizer.tensors())
+    spaces = {team: on_single_frames(model).spaces.to_json() for team, model in models.items()}
+    teams = {k: {"spaces": spaces[k], "encoder": models[k].net.encoder} for k in models if k}
     if checkpoint.snapshot is not None:
         tensors["envs.snapshot"] = np.frombuffer(checkpoint.snapshot, np.uint8)
     # JSON would turn a tuple into a list, and a dict's keys into strings.
@@ -79,15 +99,15 @@ def write(path: Path, checkpoint: Checkpoint, durable: bool = True) -> None:
         "algorithm": algorithm != _UNNAMED_ALGORITHM and algorithm,
         "env_literals": literals,
         "env_unrecorded": checkpoint.unrecorded,
-        "fixed_epsilon": normalizer and normalizer.fixed_epsilon,
+        "fixed_epsilon": checkpoint.model.normalizer and checkpoint.model.normalizer.fixed_epsilon,
     }
     description = json.dumps(
         {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if teams else _WITHOUT_TEAMS,
             "puffer_version": puffer.__version__,
             "env": checkpoint.env,
             "config": checkpoint.config.as_layer(),
-            "spaces": on_single_frames(model).spaces.to_json(),
+            **({"teams": teams} if teams else {"spaces": spaces[""]}),
             "progress": checkpoint.progress,
         }
         | {key: value for key, value in optional.items() if value}
@@ -132,18 +152,24 @@ def _described(stored: dict[str, Any], tensors: Tensors) -> Checkpoint:
         raise InvalidValue(f"it is from the algorithm {algorithm!r}; upgrade Puffer")
     config = Config(ALGORITHM_SETTINGS[algorithm]())
     config = config.updated(stored["config"]).updated({"env": literals})
-    spaces = PolicySpaces.from_json(stored["spaces"])
-    _require_sound(spaces)
     if is_format_1 := stored["format_version"] == 1:
         _require_known(tensors, config)
-    spaces = stacked_spaces(spaces, config.policy.frame_stack)
-    fixed_epsilon = is_format_1 or stored.get("fixed_epsilon") is True
-    model = _model(spaces, config, tensors, fixed_epsilon)
+    fixed_epsilon, models = is_format_1 or stored.get("fixed_epsilon") is True, {}
+    for team in patterns_by_team(config.train) or [""]:
+        about: Any = stored["teams"][team] if team else stored | {"encoder": config.policy.encoder}
+        spaces = PolicySpaces.from_json(about["spaces"])
+        _require_sound(spaces)
+        spaces = stacked_spaces(spaces, config.policy.frame_stack)
+        own = config.updated({"policy": {"encoder": about["encoder"]}})
+        model = _model(spaces, own, under(_place(team), tensors), fixed_epsilon)
+        returns = tensors.get(f"state.{team}{'.' * bool(team)}returns.scale", np.zeros(2))
+        scale = reward_scale(config.train, ReturnScale(*returns.tolist()))
+        models[team] = replace(model, reward_scale=scale)
     return Checkpoint(
         Rule(str).read(stored["env"], "its env"),
         config,
-        model,
-        _under("state.", tensors),
+        models,
+        under("state.", tensors),
         {name: rule.read(stored["progress"][name], name) for name, rule in PROGRESS.items()},
         tensors["envs.snapshot"].tobytes() if "envs.snapshot" in tensors else None,
         tuple(Rule(str).read(one, "env_unrecorded") for one in stored.get("env_unrecorded", ())),
@@ -180,6 +206,8 @@ def _require_sound(spaces: PolicySpaces) -> None:
         and type(spaces.has_action_masks) is type(spaces.masks_from_method) is bool
     ):
         raise InvalidValue("its spaces have impossible sizes or types")
+    if spaces.action_form:
+        ActionForm.parse(spaces.action_form).require_within(math.prod(spaces.action_shape))
     row = math.prod(spaces.observation_shape) * np.dtype(spaces.observation_dtype).itemsize
     sizes = [field.size * np.dtype(field.dtype).itemsize for field in spaces.fields]
     if row > sum(sizes) + _MOST_PADDING * len(sizes) or any(
@@ -191,13 +219,13 @@ def _require_sound(spaces: PolicySpaces) -> None:
 
 
 def _model(spaces: PolicySpaces, config: Config, tensors: Tensors, fixed_epsilon: bool) -> Model:
-    weights, statistics = _under("policy.", tensors), _under("normalizer.", tensors)
+    weights, statistics = under("policy.", tensors), under("normalizer.", tensors)
     net, normalizer = NetSpec.of(spaces, config), None
     if statistics:
         normalizer = Normalizer(
             statistics["mean"], statistics["variance"], statistics["count"].item(), fixed_epsilon
         )
-    if not net.is_mlp:
+    if not net.is_native:
         require_extra("torch", "torch")
         from puffer.policy.torch.model import TorchModel
 
@@ -219,8 +247,9 @@ def _prefixed(prefix: str, tensors: dict[str, Any]) -> Tensors:
     return {prefix + name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
 
 
-def _under(prefix: str, tensors: Tensors) -> Tensors:
-    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+def _place(team: str) -> str:
+    """What starts the names of a policy's tensors."""
+    return f"teams.{team}." if team else ""
 
 
 def _checksum(description: str, tensors: Tensors, version: int = FORMAT_VERSION) -> str:

@@ -23,6 +23,7 @@ _OWN = (
     "episode_length",
     "eval_return",
 )
+_OF_TEAMS = ("steps", "episodes", "episode_return", "episode_length", "eval_return")
 _DENSE_BITS = 9
 _FLUSH_SECONDS = 1.0
 
@@ -31,6 +32,9 @@ def row_of(progress: Progress) -> Row:
     row = {name: getattr(progress, name) for name in _OWN}
     row |= vars(progress.losses) | vars(progress.rates)
     row |= {"env_seconds": progress.env_seconds, "learn_seconds": progress.learn_seconds}
+    for team, own in progress.teams.items():
+        numbers = {name: getattr(own, name) for name in _OF_TEAMS} | vars(own.losses)
+        row |= {f"{team}/{name}": value for name, value in numbers.items()}
     # The prefix also keeps a spreadsheet from taking an env's key for a formula.
     return row | {f"env/{key}": value for key, value in progress.infos.items()}
 

@@ -34,6 +34,7 @@ class Progress:
         rates: This update's scheduled settings, such as `learning_rate`.
         losses: This update's losses and other measures.
         infos: The latest mean of each number in the envs' infos.
+        teams: If the run has teams, each one's own progress. The others are then over all agents.
     """
 
     total_steps: int
@@ -50,6 +51,7 @@ class Progress:
     rates: Numbers = _BEFORE_ANY
     losses: Numbers = _BEFORE_ANY
     infos: Mapping[str, float] = field(default_factory=dict)
+    teams: Mapping[str, "Progress"] = field(default_factory=dict)
 
     @property
     def steps_per_second(self) -> float:

@@ -10,14 +10,15 @@ from puffer.config.train import TrainConfig
 from puffer.policy.policy import Policy
 from puffer.runs.progress import RECENT_EPISODES, Callback, Progress
 from puffer.training.loop import Evaluator
+from puffer.training.scores import Evaluation
 
 _ECHO_SECONDS = 0.5  # `timeout` and other launchers pass on a signal that we have had already
 
 
-def evaluate_every(interval: int, score: Callable[[Policy], float]) -> Evaluator:
+def evaluate_every(interval: int, score: Callable[[Policy], Evaluation]) -> Evaluator:
     """Scores the policy every `interval` updates, and after the last."""
 
-    def evaluator(progress: Progress) -> float | None:
+    def evaluator(progress: Progress) -> Evaluation | None:
         due = progress.updates % interval == 0 or progress.steps >= progress.total_steps
         return score(progress.policy()) if due else None
 

@@ -7,16 +7,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, overload
 
+import numpy as np
+
 from puffer.core import global_random
 from puffer.core.engine import Engine
 from puffer.core.recipe import EnvRecipe, VecOptions
 from puffer.core.seeding import fresh_seed
 from puffer.core.vec_env import VecEnv, engine_of
-from puffer.errors import InvalidType, checked_int
+from puffer.errors import InvalidType, InvalidValue, checked_int
 from puffer.policy.actors import Actor, FunctionActor, ModelActor, RandomActor, seed_actors
-from puffer.policy.policy import Policy, config_of, model_of
+from puffer.policy.policy import Policy, config_of, model_of, of_team, teams_of
 from puffer.policy.spaces import has_new_mask_method, require_fit
 from puffer.rollout.play import require_two_players
+from puffer.rollout.teams import ActorsBySlot, TeamActor, TeamEngine, slots_by_team
 from puffer.runs import checkpoint, run_folder
 from puffer.training.env_wrappers import warn_of_normalizer
 from puffer.training.scores import Evaluation, Match
@@ -35,12 +38,13 @@ _MOST_OCEAN_ENVS = 1024
 _MOST_PYTHON_ENVS = 8
 
 
-def load(source: str | os.PathLike[str], *, policy: Any = None) -> Policy:
+def load(source: str | os.PathLike[str], *, policy: Any = None, team: str | None = None) -> Policy:
     """The policy in a checkpoint file, in a run's folder, or in the "latest" run under runs/.
 
-    A checkpoint holds no code, so a module of your own must be given again as `policy`.
+    A checkpoint holds no code, so a module of your own must be given again as `policy`. Of a
+    run with teams, `team` chooses one; without it, the result is only for `evaluate` or `init`.
     """
-    return checkpoint.read(run_folder.find_checkpoint(source)).policy(policy)
+    return of_team(checkpoint.read(run_folder.find_checkpoint(source)).policy(policy), team)
 
 
 @overload
@@ -92,6 +96,9 @@ def evaluate(
     (observations, action masks) to actions. The sides then swap after each of `episodes` games,
     and the result also has `win_rate`, `draw_rate`, `loss_rate` and `opponent_returns`.
 
+    One team's policy plays only that team's agents, and the result is theirs. The others play at
+    random, or by their own teams' policies in `opponent`.
+
     `deterministic` is on by default, except between two policies, which would repeat one game.
     `seed` is for the envs and for any sampled actions; with None, made envs keep their own. Other
     keywords go to `puffer.make`, where `preprocess` and `drop` are by default the policy's, and
@@ -110,7 +117,7 @@ def evaluate(
     if isinstance(opponent, str | os.PathLike) and opponent != "random":
         opponent = load(opponent)
     if deterministic is None:
-        deterministic = not isinstance(opponent, Policy)
+        deterministic = not isinstance(opponent, Policy) or bool(teams_of(policy))
     with contextlib.ExitStack() as stack:
         if not isinstance(env, VecEnv):
             arguments = {"copy": False, "seed": seed, "compile": "auto"}
@@ -145,7 +152,8 @@ def evaluate_on(
         if engine.batch.spec.device is not None:
             # Policies act on the CPU, where envs that are on a GPU give the same bytes.
             engine = open_for(stack, episodes, engine.recipe, VecOptions(engine.num_envs))
-        if model_of(policy).spaces.has_action_masks and engine.optional_masks:
+        models = map(model_of, teams_of(policy).values() or [policy])
+        if any(model.spaces.has_action_masks for model in models) and engine.optional_masks:
             engine.optional_masks.use()
         warn_of_normalizer(engine)
         must_reset = seed is not None or not engine.started
@@ -155,12 +163,20 @@ def evaluate_on(
             stack.enter_context(global_random.seeded(seed))
         if must_reset:
             engine.async_reset(engine.seeds(seed))
-        actor = policy_actor(policy, engine, deterministic)
-        if opponent is None:
+        if teams := teams_of(policy):
+            actor = teams_actor(policy, opponent, engine, deterministic)
+            actor.seed(seed)
+            slots = slots_by_team(engine, dict(teams.keys()), is_everyone=False)
+            result, stopped = score_alone(engine, actor, episodes, max_episode_steps, watch, slots)
+        elif opponent is None:
+            actor = policy_actor(policy, engine, deterministic)
             actor.seed(seed)
             result, stopped = score_alone(engine, actor, episodes, max_episode_steps, watch)
         else:
-            sides = actor, opponent_actor(opponent, engine, deterministic)
+            sides = (
+                policy_actor(policy, engine, deterministic),
+                opponent_actor(opponent, engine, deterministic),
+            )
             seed_actors(sides, seed)
             result, stopped = score_match(engine, sides, episodes, max_episode_steps, watch)
     if stopped:
@@ -171,6 +187,32 @@ def evaluate_on(
 
 def policy_actor(policy: Policy, engine: Engine, deterministic: bool) -> Actor:
     """`policy` as an actor on envs that have been reset, if it fits them."""
+    if teams_of(policy):
+        return teams_actor(policy, None, engine, deterministic)
+    return _model_actor(policy, engine, deterministic)
+
+
+def teams_actor(policy: Policy, opponent: Any, engine: Engine, deterministic: bool) -> Actor:
+    """The agents that `policy` has no team for are `opponent`'s teams', or else play at random."""
+    ours = teams_of(policy)
+    theirs = teams_of(opponent) if isinstance(opponent, Policy) else {}
+    if not theirs and opponent not in (None, "random"):
+        raise InvalidType('against a team, opponent must be "random", a team or a run with teams')
+    names = {team.name for team in ours}
+    teams = ours | {team: own for team, own in theirs.items() if team.name not in names}
+    slots, actors = slots_by_team(engine, dict(teams.keys()), is_everyone=False), list[Actor]()
+    owners = np.full(engine.batch.spec.agents, len(teams))
+    if opponent is not None and sum(len(slots[name]) for name in names) == len(owners):
+        raise InvalidValue("the policy plays every agent, so choose one team to face an opponent")
+    for team, own in teams.items():
+        wants_masks = model_of(own).spaces.has_action_masks
+        view = TeamEngine(engine, slots[team.name], wants_masks=wants_masks)
+        owners[slots[team.name]] = len(actors)
+        actors.append(TeamActor(view, _model_actor(own, view, deterministic)))
+    return ActorsBySlot([*actors, RandomActor()], owners)
+
+
+def _model_actor(policy: Policy, engine: Engine, deterministic: bool) -> Actor:
     model = model_of(policy)
     require_fit(model.spaces, engine)
     ignores_masks = has_new_mask_method(model.spaces, engine)

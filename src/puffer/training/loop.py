@@ -8,11 +8,11 @@ import numpy as np
 
 from puffer.algorithms.base import Iteration
 from puffer.errors import EnvError
-from puffer.policy.policy import Policy
 from puffer.runs.progress import RECENT_EPISODES, Callback, Progress
+from puffer.training.scores import Evaluation
 from puffer.util.ranks import Ranks
 
-Evaluator = Callable[[Progress], float | None]  # the policy's score, when one is due
+Evaluator = Callable[[Progress], Evaluation | None]  # the policy's score, when one is due
 
 _MOST_IDLE_ROLLOUTS = 1000
 
@@ -26,13 +26,13 @@ def run(
     save: Callback | None = None,
 ) -> Progress:
     """If the evaluator or a callback raises, `save` is called before the exception goes on."""
-    idle, policy = 0, progress.policy
+    idle, start = 0, progress
     while progress.steps < progress.total_steps:
         iteration = iterate(progress.steps / progress.total_steps)
-        progress = advanced(progress, iteration, policy)
+        progress = advanced(progress, iteration, start)
         try:
             if evaluator and (score := evaluator(progress)) is not None:
-                progress = replace(progress, eval_return=score)
+                progress = evaluated(progress, score)
             answers = [callback(progress) for callback in callbacks]
         except BaseException:
             if save:  # the update itself is whole
@@ -47,7 +47,12 @@ def run(
     return progress
 
 
-def advanced(progress: Progress, iteration: Iteration, policy: Callable[[], Policy]) -> Progress:
+def evaluated(progress: Progress, score: Evaluation) -> Progress:
+    teams = {name: evaluated(own, score.teams[name]) for name, own in progress.teams.items()}
+    return replace(progress, eval_return=score.mean_return, teams=teams)
+
+
+def advanced(progress: Progress, iteration: Iteration, start: Progress) -> Progress:
     stats, waited = iteration.stats, iteration.stats.env_seconds
     episodes = progress.episodes + stats.episodes
     window = max(min(episodes, RECENT_EPISODES), stats.episodes)
@@ -59,7 +64,7 @@ def advanced(progress: Progress, iteration: Iteration, policy: Callable[[], Poli
 
     return Progress(
         progress.total_steps,
-        policy,
+        start.policy,
         steps=progress.steps + stats.steps,
         updates=progress.updates + 1,
         seconds=progress.seconds + iteration.collect_seconds + iteration.learn_seconds,
@@ -71,4 +76,8 @@ def advanced(progress: Progress, iteration: Iteration, policy: Callable[[], Poli
         rates=iteration.rates,
         losses=iteration.losses,
         infos={**progress.infos, **stats.infos},
+        teams={
+            name: advanced(progress.teams[name], own, start.teams[name])
+            for name, own in iteration.teams.items()
+        },
     )

@@ -27,6 +27,7 @@ def ocean_device(config: Config, learners_device: str | None) -> str | None:
     on_gpu = learners_device == "cuda"
     on_gpu &= config.policy.frame_stack == 1  # frames are stacked on the host
     on_gpu &= not config.train.has_opponents  # which also play there
+    on_gpu &= not getattr(config.train, "teams", None)
     on_gpu &= not isinstance(config.train, OffPolicyConfig)  # and a replay buffer is kept there
     if on_gpu and config.train.device == "auto" and (reason := packages.why_unusable()):
         note(f"the envs stay on the CPU, and only the learner is on the GPU. {reason}")
@@ -71,7 +72,8 @@ def plan_run(
 def wanted_rollouts(config: Config, module: Any, ranks: Ranks) -> str:
     """`vec.rollouts`, but "central" where it is already known that nothing else will do."""
     is_native = config.train.learner != "torch" and not _beyond_native(config, module, ranks)
-    is_native &= not isinstance(config.train, OffPolicyConfig)
+    is_native &= not isinstance(config.train, OffPolicyConfig) and config.policy.core == "none"
+    is_native &= not getattr(config.train, "teams", None)
     return "central" if config.vec.rollouts == "auto" and not is_native else config.vec.rollouts
 
 
@@ -101,6 +103,8 @@ def _rollouts(config: Config, engine: Engine, learner: str) -> str:
         obstacle = f"ppo or a2c, as {config.train.algo} changes its policy between steps"
     elif learner != "native":
         obstacle = "the native learner, and this run has the torch one"
+    elif config.policy.core != "none":
+        obstacle = "a policy with no core, whose memory would have to travel"
     elif engine.batch_size < engine.num_envs:
         obstacle = "every env at once; leave out batch_size"
     if obstacle and getattr(config.train, "overlap", False):
@@ -155,7 +159,7 @@ def _beyond_native(config: Config, module: Any, ranks: Ranks) -> str | None:
         return "a module of your own"
     for name, value, native in [
         ("device", train.device, ("auto", "cpu")),
-        ("policy.core", policy.core, ("none",)),
+        ("policy.core", policy.core, ("none", "mingru")),
         ("policy.encoder", policy.encoder, ("auto", "flat", "custom")),
         ("train.precision", getattr(train, "precision", "float32"), ("float32",)),
         ("train.torch_compile", getattr(train, "torch_compile", False), (False,)),

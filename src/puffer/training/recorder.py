@@ -28,6 +28,7 @@ from puffer.runs.run_folder import (
 from puffer.training import resuming
 from puffer.training.replay_file import ReplayWriter
 from puffer.training.resuming import Resume
+from puffer.training.teams import TeamTrainer
 from puffer.training.trainer import Trainer
 from puffer.util.files import duplicate, write_atomically
 from puffer.util.machine import require_memory
@@ -41,15 +42,17 @@ _TRAINING_PER_SAVING = 400  # by the clock, saving takes at most one part in thi
 
 @contextlib.contextmanager
 def recording(
-    trainer: Trainer,
+    trainer: Trainer | TeamTrainer,
     config: Config,
     start: Progress,
     out: str | os.PathLike[str] | None,
     resume: Resume | None,
     trackers: Sequence[Tracker],
+    init: str | None = None,
 ) -> Iterator["Recorder"]:
     """A run goes on in its own folder only from its latest checkpoint, so nothing is lost."""
-    weights = sum(weight.nbytes for weight in trainer.algorithm.model().weights.values())
+    models = [member.algorithm.model() for member in trainer.members.values()]
+    weights = sum(weight.nbytes for model in models for weight in model.weights.values())
     require_memory(_COPIES_WHILE_SAVING * weights, "saving a checkpoint of this policy")
     name = trainer.engine.name
     home = run_folder.home_of(resume.path) if resume else None
@@ -64,18 +67,19 @@ def recording(
         log = metrics.Log(folder / METRICS, kept)
         stack.callback(log.flush)
         sinks = [stack.enter_context(tracker(folder, config, start.steps)) for tracker in trackers]
-        yield Recorder(folder, trainer, config, start, log, sinks)
+        yield Recorder(folder, trainer, config, start, log, sinks, init)
 
 
 class Recorder:
     def __init__(
         self,
         folder: Path,
-        trainer: Trainer,
+        trainer: Trainer | TeamTrainer,
         config: Config,
         start: Progress,
         log: metrics.Log,
         sinks: Sequence[Callable[[metrics.Row], None]],
+        init: str | None = None,
     ) -> None:
         self.folder = folder
         self._trainer, self._config, self._log, self._sinks = trainer, config, log, sinks
@@ -87,7 +91,7 @@ class Recorder:
         self._replay_writer = ReplayWriter(folder / REPLAY)
         settings = as_toml(config, trainer.engine.recipe.record().unrecorded)
         write_atomically(folder / CONFIG, settings.encode(), durable=False)
-        self._write_json(ABOUT, _about(trainer.engine.name, folder / ABOUT, start))
+        self._write_json(ABOUT, _about(trainer.engine.name, folder / ABOUT, start, init))
         (folder / RESULT).unlink(missing_ok=True)
 
     def __call__(self, progress: Progress) -> None:
@@ -100,7 +104,7 @@ class Recorder:
             due = train.checkpoint_interval > 0 and not progress.updates % train.checkpoint_interval
         if due or (progress.eval_return is not None and progress.eval_return > self._best):
             self._save(progress)
-            if replay := self._trainer.algorithm.replay:
+            if replay := self._trainer.replay:
                 self._replay_writer.write_if_due(replay, self._trainer.engine)
 
     def finish(self, progress: Progress) -> None:
@@ -108,7 +112,7 @@ class Recorder:
             self._write_row(progress)
         finally:  # a tracker that fails must not cost the checkpoint
             self._save(progress)
-        if replay := self._trainer.algorithm.replay:
+        if replay := self._trainer.replay:
             self._replay_writer.write(replay, self._trainer.engine, durable=progress.seconds > 10)
 
     def conclude(self, end: Progress, eval_return: float | None) -> None:
@@ -166,7 +170,7 @@ class Recorder:
         return -math.inf
 
 
-def _about(env: str, path: Path, start: Progress) -> dict[str, Any]:
+def _about(env: str, path: Path, start: Progress, init: str | None) -> dict[str, Any]:
     """What run.json says: the env, and each time that the run was started."""
     try:
         starts = list(json.loads(path.read_bytes())["starts"])
@@ -181,4 +185,4 @@ def _about(env: str, path: Path, start: Progress) -> dict[str, Any]:
         "versions": {"python": sys.version.split()[0]}
         | {name: str(getattr(module, "__version__", "?")) for name, module in loaded.items()},
     }
-    return {"env": env, "starts": [*starts, this]}
+    return {"env": env, "starts": [*starts, this | ({"init": init} if init else {})]}

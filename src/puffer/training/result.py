@@ -1,9 +1,13 @@
 """What `puffer.train` returns."""
 
+import html
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from puffer.policy.policy import Policy
+from puffer.reporting.curves import Curves
+from puffer.util.text import count, duration, figure
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Run:
         rollouts: "local" if workers or Ray actors played them, and else "central".
         algo: The algorithm's name.
         gradient_steps: The minibatches learned from.
+        teams: If the run has teams, each one's own `policy`, `steps` and `eval_return`, as a `Run`.
     """
 
     folder: Path | None
@@ -37,8 +42,18 @@ class Run:
     rollouts: str = "central"
     algo: str = "ppo"
     gradient_steps: int = 0
+    teams: Mapping[str, "Run"] = field(default_factory=dict, repr=False)
+    _curves: Curves = field(default_factory=Curves, repr=False, compare=False)
 
     @property
     def steps_per_second(self) -> float:
         """`steps` over `seconds`."""
         return self.steps / self.seconds if self.seconds else 0.0
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: a summary, and the learning curve."""
+        scores = {name: own.eval_return for name, own in (self.teams or {"": self}).items()}
+        words = [f"{count(self.steps)} steps of {self.algo} in {duration(self.seconds)}"]
+        words += [f"{name} return {figure(one)}" for name, one in scores.items() if one is not None]
+        words += [f"saved in {self.folder}"] * (self.folder is not None)
+        return f"<p>{html.escape('; '.join(words))}</p>{self._curves.as_html()}"

@@ -4,8 +4,12 @@ import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from puffer.config.settings import Config
+from puffer.config.teams import patterns_by_team
 from puffer.core.engine import Engine
 from puffer.errors import InvalidValue, UsageError
 from puffer.policy.spaces import has_new_mask_method, require_fit
@@ -14,17 +18,24 @@ from puffer.runs import checkpoint, run_folder
 from puffer.runs.checkpoint import Checkpoint
 from puffer.runs.progress import Progress
 from puffer.training import replay_file, saved_env
+from puffer.training.teams import TeamTrainer
 from puffer.training.trainer import Trainer
 from puffer.util.ranks import Ranks
 from puffer.util.text import note
 
+_TEAM_PROGRESS = ("steps", "episodes", "episode_return", "episode_length")
 
-def capture(trainer: Trainer, config: Config, progress: Progress) -> Checkpoint:
+
+def capture(trainer: Trainer | TeamTrainer, config: Config, progress: Progress) -> Checkpoint:
     numbers = {name: getattr(progress, name) for name in checkpoint.PROGRESS}
     numbers |= {name: None for name, value in numbers.items() if not math.isfinite(value or 0)}
     snapshot = trainer.engine.snapshot() if trainer.plan.ranks.size == 1 else None
-    env, state, model = trainer.engine.recipe.record(), trainer.state(), trainer.algorithm.model()
-    return Checkpoint(env.name, config, model, state, numbers, snapshot, env.unrecorded)
+    env, state = trainer.engine.recipe.record(), trainer.state()
+    for name, own in progress.teams.items():
+        values = [getattr(own, key) for key in _TEAM_PROGRESS]
+        state[f"{name}.progress"] = np.array([np.nan if one is None else one for one in values])
+    models = {name: member.algorithm.model() for name, member in trainer.members.items()}
+    return Checkpoint(env.name, config, models, state, numbers, snapshot, env.unrecorded)
 
 
 @dataclass(frozen=True)
@@ -63,24 +74,39 @@ class Resume:
             return config.train.seed
         return (config.train.seed + (self.saved.progress["updates"] << 32)) % 2**63
 
-    def check(self, config: Config, engine: Engine) -> None:
+    def progress(self, team: str = "") -> dict[str, Any]:
+        """The numbers of the run's `Progress`, or of a team's."""
+        if not team:
+            return self.saved.progress
+        steps, episodes, *means = self.saved.state[f"{team}.progress"].tolist()
+        own = [int(steps), int(episodes), *(None if math.isnan(one) else one for one in means)]
+        return self.saved.progress | dict(zip(_TEAM_PROGRESS, own, strict=True))
+
+    def check_teams(self, config: Config) -> None:
+        if (own := patterns_by_team(self.saved.config.train)) != patterns_by_team(config.train):
+            raise InvalidValue(f"train.teams cannot change when a run resumes; it is {own or None}")
+
+    def check(self, config: Config, engine: Engine, team: str = "") -> None:
         """Refuse what cannot go on from here. `config` is as `as_run` gives it."""
         saved = self.saved
         fixed = {f"policy.{key}": value for key, value in vars(saved.config.policy).items()}
+        fixed["policy.encoder"] = saved.models[team].net.encoder
         for key in ("optimizer", "normalize_observations"):
             fixed[f"train.{key}"] = getattr(saved.config.train, key)
         for name, value in fixed.items():
             section, key = name.split(".")
             if getattr(getattr(config, section), key) != value:
                 raise InvalidValue(f"{name} cannot change when a run resumes; it is {value}")
-        require_fit(on_single_frames(saved.model).spaces, engine)
-        if has_new_mask_method(saved.model.spaces, engine):
+        require_fit(on_single_frames(saved.models[team]).spaces, engine)
+        if has_new_mask_method(saved.models[team].spaces, engine):
             note("the run goes on with the env's action_masks(); action_masks=False ignores them")
-        if saved.progress["steps"] >= config.train.total_timesteps:
-            note("the run has all its steps; raise train.total_timesteps to train it further")
 
-    def restore(self, trainer: Trainer) -> None:
+    def restore(self, trainer: Trainer | TeamTrainer) -> None:
         saved, engine, obstacle = self.saved, trainer.engine, None
+        if saved.progress["steps"] >= trainer.plan.train.total_timesteps:
+            note("the run has all its steps; raise train.total_timesteps to train it further")
+        if "extra_loss" in saved.state and trainer.plan.extra_loss is None:
+            note("the run goes on without its extra_loss; to keep it, give it again")
         if trainer.plan.ranks.size > 1:
             obstacle = "the envs are shared among ranks"
         elif saved.snapshot is None:
@@ -91,7 +117,8 @@ class Resume:
             except (ValueError, UsageError) as error:
                 obstacle = str(error)
         try:
-            trainer.algorithm.load_model(saved.model)
+            for name, member in trainer.members.items():
+                member.algorithm.load_model(saved.models[name])
             trainer.load_state(saved.state, same_envs=obstacle is None)
         except (KeyError, IndexError, ValueError) as error:
             raise InvalidValue(
@@ -99,7 +126,7 @@ class Resume:
             ) from None
         if obstacle:
             note(f"episodes restart, because {obstacle}")
-        if replay := trainer.algorithm.replay:
+        if replay := trainer.replay:
             folder = run_folder.home_of(self.path) or self.path.parent
             replay_file.read(folder / run_folder.REPLAY, replay, engine, obstacle is None)
 

@@ -9,10 +9,12 @@ from puffer.config.settings import Config
 from puffer.core.engine import Engine
 from puffer.core.recipe import VecOptions
 from puffer.core.vec_env import VecEnv, engine_of
+from puffer.core.wrapper import Wrapper
 from puffer.errors import InvalidValue
 from puffer.policy.policy import Policy
 from puffer.policy.spaces import PolicySpaces, require_fit
 from puffer.training.evaluation import SEED, evaluate_on, open_for
+from puffer.training.scores import Evaluation
 from puffer.training.scoring import Watch
 from puffer.vector.creators import locate
 from puffer.vector.factory import sort_arguments
@@ -25,7 +27,7 @@ def scorer(
     vec: VecOptions | None,
     eval_env: Any,
     watch: Watch | None,
-) -> Callable[[Policy], float]:
+) -> Callable[[Policy], Evaluation]:
     """Evaluates a policy that trains on `engine`. `vec` is None if the caller made those envs.
 
     Only a lone closing evaluation may use those envs themselves. An Ocean env is copied for each
@@ -36,6 +38,7 @@ def scorer(
         what = "train.eval_interval" if repeated else "eval_env"
         raise InvalidValue(f"{what} needs train.eval_episodes to be at least 1")
     is_copied = eval_env is None and engine.recipe.source.is_ocean
+    is_copied &= not isinstance(engine, Wrapper)  # a copy would lack the user's wrapper
     if isinstance(eval_env, VecEnv):
         other = engine_of(eval_env)
         if other is engine and repeated:
@@ -55,11 +58,9 @@ def scorer(
         require_fit(PolicySpaces.of(engine.batch.spec), other)
     opponent = "random" if config.train.self_play else None
 
-    def score(policy: Policy) -> float:
+    def score(policy: Policy) -> Evaluation:
         with contextlib.ExitStack() as own:
             envs = open_for(own, episodes, engine.recipe, VecOptions()) if is_copied else other
-            return evaluate_on(
-                envs, policy, opponent, episodes, True, SEED, watch=watch
-            ).mean_return
+            return evaluate_on(envs, policy, opponent, episodes, True, SEED, watch=watch)
 
     return score

@@ -1,5 +1,6 @@
 """What `puffer.evaluate` returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,11 +15,13 @@ class Evaluation:
         lengths: How many actions the policy took in each.
         success_rate: Of the episodes whose last info has "is_success", the share where it is true.
             None if there are none.
+        teams: If the policy is of teams, each one's own share of the episodes.
     """
 
     returns: np.ndarray
     lengths: np.ndarray
     success_rate: float | None = field(default=None, kw_only=True)
+    teams: Mapping[str, "Evaluation"] = field(default_factory=dict, kw_only=True)
 
     @property
     def episodes(self) -> int:

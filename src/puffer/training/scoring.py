@@ -5,6 +5,7 @@ just had their `async_reset`. Each function also returns whether a game outlaste
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -17,25 +18,31 @@ from puffer.training.scores import Evaluation, Match
 
 # Told before each step of the games that have ended, of all the games, and of each env's steps.
 Watch = Callable[[int, int, int], None]
+Life = tuple[int, float, int, bool | None]  # its row, return, length and success
 
 
 def score_alone(
-    engine: Engine, actor: Actor, episodes: int, limit: int, watch: Watch | None = None
+    engine: Engine,
+    actor: Actor,
+    episodes: int,
+    limit: int,
+    watch: Watch | None = None,
+    teams: Mapping[str, list[int]] | None = None,
 ) -> tuple[Evaluation, bool]:
-    """Every life in the games, with `actor` as every agent."""
+    """Every life in the games, with `actor` as every agent; or only those in `teams`' slots."""
     batch, agents = engine.batch, engine.batch.spec.agents
     games = -(-episodes // agents)
     games_left = _quota(games, engine.num_envs)
     age = np.full(engine.num_envs, -1)  # steps into the current game
     returns, lengths = np.zeros(batch.num_rows), np.zeros(batch.num_rows, np.int64)
-    finished: list[tuple[int, float, int, bool | None]] = []
+    finished: list[Life] = []
     stopped = False
     steps = play(engine, [actor], np.zeros(batch.num_rows, int))
     for turn, (rows, _, infos, _) in enumerate(steps):
         if watch:
             watch(games - games_left.clip(0).sum(), games, _steps(engine, turn))
         envs = rows[::agents] // agents
-        returns[rows] += batch.rewards[rows]
+        returns[rows] += engine.own_rewards[rows]
         age[envs] += 1
         restarted = batch.env_resets[envs] & (age[envs] > 0)
         overdue = ~restarted & (age[envs] >= limit) & (games_left[envs] > 0)
@@ -58,9 +65,20 @@ def score_alone(
             break
         lengths[rows] += batch.masks[rows]
     finished.sort(key=lambda life: life[0])  # the same order however the envs were batched
-    columns = (np.array([life[column] for life in finished]) for column in (1, 2))
-    known = [life[3] for life in finished if life[3] is not None]
-    return Evaluation(*columns, success_rate=float(np.mean(known)) if known else None), stopped
+    own = {
+        name: [life for life in finished if life[0] % agents in slots]
+        for name, slots in (teams or {}).items()
+    }
+    counted = sorted(itertools.chain(*own.values()), key=lambda life: life[0]) if own else finished
+    return _evaluation(
+        counted, {name: _evaluation(lives, {}) for name, lives in own.items()}
+    ), stopped
+
+
+def _evaluation(lives: Sequence[Life], teams: Mapping[str, Evaluation]) -> Evaluation:
+    columns = (np.array([life[column] for life in lives]) for column in (1, 2))
+    known = [life[3] for life in lives if life[3] is not None]
+    return Evaluation(*columns, success_rate=float(np.mean(known)) if known else None, teams=teams)
 
 
 def score_match(
@@ -77,7 +95,7 @@ def score_match(
         if watch:
             watch(len(finished), games, _steps(engine, turn))
         envs = rows[::2] // 2
-        returns[rows] += batch.rewards[rows]
+        returns[rows] += engine.own_rewards[rows]
         age[envs] += 1
         restarted = batch.env_resets[envs] & (age[envs] > 0)
         for env in envs[restarted | (age[envs] == limit)]:

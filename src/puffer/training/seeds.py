@@ -67,4 +67,4 @@ def _train(
     seeded = config.updated({"train": {"seed": seed}})
     display = Display(f"seed {seed}", alone=False)
     run = session.run(env, seeded, folder / f"seed-{seed}", [display], **options)
-    return replace(run, policy=None)  # type: ignore[arg-type]
+    return replace(run, policy=None, teams={})  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from puffer.config.train import TrainConfig
 from puffer.core.engine import Engine
 from puffer.errors import InvalidValue
 from puffer.policy.actors import ModelActor
-from puffer.policy.model import Model, NumpyModel
+from puffer.policy.model import Model
 from puffer.policy.net_spec import Tensors
 from puffer.rollout.native.network import NativeModel
 from puffer.rollout.play import require_two_players
@@ -77,7 +77,7 @@ class OpponentPool:
     def _install(self) -> None:
         # Workers may play PPO's opponents, whose rows must then not depend on one another.
         in_c = isinstance(self._train, PpoConfig)
-        models = [NativeModel.of(m) if in_c and type(m) is NumpyModel else m for m in self.models]
+        models = [NativeModel.of(model) if in_c else model for model in self.models]
         self._opponents.actors[1:] = [ModelActor(model, self._hidden) for model in models]
         self._opponents.assign_all()
 

@@ -9,31 +9,30 @@ from typing import Any, Literal
 from puffer.config.settings import Config
 from puffer.core import global_random
 from puffer.core.engine import Engine
-from puffer.core.recipe import EnvSource, VecOptions
 from puffer.core.vec_env import VecEnv, engine_of
 from puffer.errors import EnvError
-from puffer.policy.policy import Policy
-from puffer.policy.stacking import frame_of
+from puffer.policy.policy import of_team
+from puffer.reporting.curves import Curves
 from puffer.reporting.trackers import Tracker
 from puffer.runs import run_folder
 from puffer.runs.progress import Callback, Progress
 from puffer.training import loop, saved_env
 from puffer.training.action_ranges import RangeUse, note_odd_ranges
+from puffer.training.building import build_trainer
 from puffer.training.callbacks import StopOnSignal, evaluate_every, stop_at_target
-from puffer.training.env_wrappers import warn_of_normalizer
-from puffer.training.plan import as_run, ocean_device, plan_run, torch_device, wanted_rollouts
+from puffer.training.fine_tuning import Init
+from puffer.training.opening import open_for_training
 from puffer.training.recorder import recording
 from puffer.training.result import Run
 from puffer.training.resuming import Resume
 from puffer.training.scorer import scorer
 from puffer.training.scoring import Watch
-from puffer.training.trainer import Trainer, start_envs
+from puffer.training.teams import TeamTrainer
+from puffer.training.trainer import Trainer
 from puffer.util.extras import require_extra
 from puffer.util.ranks import ALONE, Ranks
 from puffer.util.text import note
-from puffer.vector.backends import is_on_ray, open_envs
 from puffer.vector.creators import locate
-from puffer.vector.factory import sort_arguments
 
 Out = str | os.PathLike[str] | Literal[False] | None
 
@@ -56,6 +55,8 @@ def run(
     resume: Resume | None = None,
     eval_env: Any = None,
     module: Any = None,
+    init: Init | None = None,
+    extra_loss: Any = None,
     trackers: Sequence[Tracker] = (),
     watch: Watch | None = None,
     ranks: Ranks = ALONE,
@@ -76,7 +77,7 @@ def run(
             arguments = {"seed": seed, **(make_args or {})}
             source = locate(env)
             before = None if source.is_ocean else global_random.states()
-            engine, vec = _open(stack, source, config, arguments, module, ranks)
+            engine, vec = open_for_training(stack, source, config, arguments, module, ranks)
             if before:
                 set_by_creators = _seeded_by_creators(before, engine)
             if resume:
@@ -87,26 +88,31 @@ def run(
         if not engine.recipe.source.is_ocean:
             scripts = stack.enter_context(global_random.seeded(seed, but=set_by_creators))
             building = global_random.switched_to(scripts) if scripts else building
-        trainer, recorded = build_trainer(engine, config, module, ranks, resume)
-        train = config.train
-        start = Progress(
-            train.total_timesteps,
-            lambda: Policy(trainer.algorithm.model(), recorded.policy),
-            **resume.saved.progress if resume else {},
-        )
+        trainer, recorded = build_trainer(engine, config, module, ranks, resume, init, extra_loss)
+        stack.callback(trainer.close)
+        train, start = config.train, _start(trainer, recorded, resume)
         with building:
             score = scorer(stack, recorded, engine, vec, eval_env, watch)
         evaluator = evaluate_every(train.eval_interval, score) if train.eval_interval else None
 
         with StopOnSignal() as signals:
             ours: list[Callback] = [signals, stop_at_target(train)]
-            if ranks.rank == 0:
-                note_odd_ranges(trainer.plan.spaces)
-                ours.append(RangeUse(trainer))
+            for member in trainer.members.values() if ranks.rank == 0 else ():
+                note_odd_ranges(member.plan.spaces)
+                ours.append(RangeUse(member))
+            ours.append(curves := Curves())
             recorder = None
             if out is not False and ranks.rank == 0:
                 recorder = stack.enter_context(
-                    recording(trainer, recorded, start, out, resume, trackers)
+                    recording(
+                        trainer,
+                        recorded,
+                        start,
+                        out,
+                        resume,
+                        trackers,
+                        init.label if init else None,
+                    )
                 )
                 ours.append(recorder)
             try:
@@ -121,21 +127,21 @@ def run(
                 recorder.finish(end)
             ranks.gather(None)  # no rank may go on to read the checkpoint before it is there
 
-        policy, final = end.policy(), end.eval_return
-        if final is None and train.eval_episodes and signals.received is None:
+        policy = end.policy()
+        if end.eval_return is None and train.eval_episodes and signals.received is None:
             if watch and not end.episodes:
                 note(
                     "no episode ended in training. If none ever does, the evaluation is long: give "
                     "the env a time limit, or set train.eval_episodes to 0"
                 )
             try:
-                final = score(policy)
+                end = loop.evaluated(end, score(policy))
             except BaseException:
                 if recorder:
                     note(f"the evaluation did not finish; the run is saved in {recorder.folder}")
                 raise
         if recorder and signals.received is None:
-            recorder.conclude(end, final)
+            recorder.conclude(end, end.eval_return)
     result = Run(
         folder=recorder.folder if recorder else None,
         checkpoint=recorder.folder / run_folder.CHECKPOINT if recorder else None,
@@ -143,42 +149,39 @@ def run(
         device=recorded.train.device,
         steps=end.steps,
         seconds=end.seconds,
-        eval_return=final,
+        eval_return=end.eval_return,
         target_return=config.info.target_return,
         policy=policy,
         rollouts=trainer.plan.rollouts,
         algo=train.algo,
-        gradient_steps=trainer.algorithm.gradient_steps,
+        gradient_steps=sum(one.algorithm.gradient_steps for one in trainer.members.values()),
+        _curves=curves,
     )
+    teams = {
+        name: replace(
+            result,
+            steps=own.steps,
+            eval_return=own.eval_return,
+            policy=of_team(policy, name),
+            gradient_steps=trainer.members[name].algorithm.gradient_steps,
+        )
+        for name, own in end.teams.items()
+    }
+    result = replace(result, teams=teams)
     if signals.received is not None:
         raise Interrupted(result, signals.received)
     return result
 
 
-def build_trainer(
-    engine: Engine,
-    config: Config,
-    module: Any = None,
-    ranks: Ranks = ALONE,
-    resume: Resume | None = None,
-) -> tuple[Trainer, Config]:
-    """A trainer that is ready for its first iteration, and the settings to record for its run."""
-    seed = resume.seed(config, ranks) if resume else config.train.seed
-    if resume and resume.saved.model.spaces.has_action_masks and engine.optional_masks:
-        engine.optional_masks.use()
-    warn_of_normalizer(engine)
-    start_envs(engine, seed, ranks)
-    saved = frame_of(resume.saved.model.spaces) if resume else None
-    plan = plan_run(config, engine, module, ranks, seed, saved)
-    recorded = as_run(config, engine, plan)
-    if resume:
-        resume.check(recorded, engine)
-    trainer = Trainer(plan, engine, is_resumed=resume is not None)
-    if resume:
-        resume.restore(trainer)
-    device, threads = plan.device.partition(":")[0], trainer.algorithm.threads
-    train = replace(config.train, learner=plan.learner, device=device, threads=threads)
-    return trainer, replace(recorded, train=train)
+def _start(trainer: Trainer | TeamTrainer, config: Config, resume: Resume | None) -> Progress:
+    def of(team: str) -> Progress:
+        return Progress(
+            config.train.total_timesteps,
+            lambda: of_team(trainer.policy(config.policy), team or None),
+            **resume.progress(team) if resume else {},
+        )
+
+    return replace(of(""), teams={name: of(name) for name in trainer.members if name})
 
 
 def _seeded_by_creators(before: dict[str, Any], engine: Engine) -> list[str]:
@@ -190,31 +193,3 @@ def _seeded_by_creators(before: dict[str, Any], engine: Engine) -> list[str]:
             "envs repeat only if your script seeds that generator"
         )
     return seeded
-
-
-def _open(
-    stack: contextlib.ExitStack,
-    source: EnvSource,
-    config: Config,
-    make_args: Mapping[str, Any],
-    module: Any,
-    ranks: Ranks,
-) -> tuple[Engine, VecOptions]:
-    """This rank's share of the run's envs, which `stack` closes."""
-    settings = {"copy": False, **config.vec.make_arguments, **config.policy.make_arguments}
-    device = torch_device(config, module, ranks)  # it refuses what no learner can do
-    recipe, vec = sort_arguments(source, {**settings, "env_kwargs": config.env, **make_args})
-    rollouts = wanted_rollouts(config, module, ranks)
-    vec = replace(vec, planned_steps=config.train.total_timesteps, rollouts=rollouts)
-    if source.is_ocean and not is_on_ray(vec):
-        vec = replace(vec, device=ocean_device(config, device))
-    if ranks.size > 1:
-        size = vec.batch_size and ranks.share(vec.batch_size, "vec.batch_size")
-        vec = replace(
-            vec, num_envs=ranks.share(config.vec.num_envs, "vec.num_envs"), batch_size=size
-        )
-        if isinstance(recipe.kwargs, list | tuple):
-            recipe = replace(recipe, kwargs=ranks.own(recipe.kwargs))
-        if source.is_list:
-            recipe = replace(recipe, source=replace(source, creators=ranks.own(source.creators)))
-    return engine_of(stack.enter_context(open_envs(recipe, vec))), vec

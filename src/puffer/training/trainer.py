@@ -7,13 +7,16 @@ import numpy as np
 
 from puffer.algorithms import ALGORITHMS
 from puffer.algorithms.base import Algorithm, Iteration, Plan
+from puffer.config.settings import PolicyConfig
 from puffer.core.engine import Engine
 from puffer.core.optional_masks import LateMasks, OptionalMasks
 from puffer.core.seeding import env_seeds
 from puffer.policy.net_spec import Tensors
 from puffer.policy.origins import WIDE_DTYPES
+from puffer.policy.policy import Policy
 from puffer.policy.spaces import PolicySpaces
 from puffer.policy.stacking import StackedSpaces, frame_of, stacked_spaces
+from puffer.rollout.native.replay import Replay
 from puffer.rollout.wrappers.clip_actions import ClipActions
 from puffer.rollout.wrappers.frame_stack import FrameStack
 from puffer.rollout.wrappers.opponents import Opponents
@@ -30,20 +33,41 @@ def start_envs(engine: Engine, seed: int, ranks: Ranks) -> None:
 
 
 class Trainer:
-    """It takes over an engine just after `start_envs`."""
+    """It takes over an engine just after `start_envs`.
 
-    def __init__(self, plan: Plan, engine: Engine, is_resumed: bool = False) -> None:
+    With `has_origins`, the plan's are those of a saved policy, and stay.
+    """
+
+    def __init__(
+        self, plan: Plan, engine: Engine, has_origins: bool = False, may_restart: bool = True
+    ) -> None:
         if plan.train.self_play:
             check_self_play(engine, plan.train)
         self._unwrapped, self._iterations = engine, 0
         self._starts: np.ndarray | None = None  # first observations, while origins may yet change
         is_wide = any(f.dtype in WIDE_DTYPES and not f.counts for f in plan.spaces.fields)
-        if is_wide and plan.train.normalize_observations and not is_resumed:
+        if is_wide and plan.train.normalize_observations and not has_origins:
             starts = engine.batch.observations[engine.batch.masks]
             plan = _with_origins(plan, starts)
-            if engine.batch_size == engine.num_envs:  # else some rows are always being written
+            # In asynchronous batches, some rows are always being written.
+            if may_restart and engine.batch_size == engine.num_envs:
                 self._starts = starts
         self._build(plan)
+
+    @property
+    def members(self) -> dict[str, "Trainer"]:
+        """Those that hold a policy, by their teams' names."""
+        return {"": self}
+
+    @property
+    def replay(self) -> Replay | None:
+        return self.algorithm.replay
+
+    def policy(self, config: PolicyConfig) -> Policy:
+        return Policy(self.algorithm.model(), config)
+
+    def close(self) -> None:
+        """It does not close the engine."""
 
     def iterate(self, done: float) -> Iteration:
         """One iteration of the algorithm, and what follows it for the other parts."""

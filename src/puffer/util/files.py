@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from puffer.errors import InvalidValue
+
 
 def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
     """`durable` waits for the disk, so that a power cut also leaves a whole file."""
@@ -43,3 +45,11 @@ def _replacing(path: Path) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """For a path that the user named."""
+    try:
+        write_atomically(path, data)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InvalidValue(error.strerror) from None

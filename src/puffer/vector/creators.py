@@ -20,6 +20,7 @@ from gymnasium.envs.registration import (
 
 from puffer.core.recipe import CREATOR, EnvRecipe, EnvSource
 from puffer.emulation.group import Creator
+from puffer.emulation.puffer_env import PufferEnv
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 from puffer.ocean import catalog
 from puffer.util.machine import require_memory
@@ -65,6 +66,14 @@ def locate(env: Any) -> EnvSource:
         is_known = name in gymnasium.registry or ":" in name
         unrecorded.append("any arguments that it had" if is_known else CREATOR)
     return EnvSource(name, None, creators, is_list, tuple(unrecorded))
+
+
+def makes_puffer_env(source: EnvSource) -> bool:
+    """Whether that shows without building one."""
+    creator: Any = source.creators[0]
+    while isinstance(creator, partial):
+        creator = creator.func
+    return isinstance(creator, type) and issubclass(creator, PufferEnv)
 
 
 def bound_creators(recipe: EnvRecipe, num_envs: int | None) -> list[Creator]:

@@ -67,11 +67,18 @@ def test_advantages_and_statistics_agree_over_several_rollouts(batch_size):
 
 
 @pytest.mark.parametrize(
-    ("separate_value", "optimizer"), [(False, "adam"), (True, "adam"), (True, "muon")]
+    ("separate_value", "optimizer", "core"),
+    [
+        (False, "adam", "mingru"),
+        (False, "adam", "none"),
+        (True, "adam", "none"),
+        (True, "muon", "none"),
+        (True, "muon", "mingru"),
+    ],
 )
 @pytest.mark.parametrize("case", CASES)
-def test_loss_gradient_and_step_agree_on_one_batch(case, separate_value, optimizer):
-    policy = {"separate_value": separate_value, "action_gain": 1}
+def test_loss_gradient_and_step_agree_on_one_batch(case, separate_value, optimizer, core):
+    policy = {"separate_value": separate_value, "core": core, "action_gain": 1}
     settings = {
         "minibatch_size": 4096,
         "update_epochs": 3,

@@ -148,7 +148,7 @@ def test_both_exports_of_an_mlp_give_its_actions(tmp_path, env, policy, settings
     ("env", "policy"),
     [(scripted(PICTURED, MIXED), {"core": "lstm"}), ("connect4", {"core": "mingru"})],
 )
-def test_onnx_gives_the_actions_and_the_state_of_a_torch_network(tmp_path, capsys, env, policy):
+def test_onnx_gives_the_actions_and_the_state_of_a_recurrent_policy(tmp_path, capsys, env, policy):
     policy, rows, masks = trained(tmp_path, env, policy | {"hidden_size": 16})
     assert main(["export", str(tmp_path)]) == 0
     state = policy.initial_state(len(rows))
@@ -157,8 +157,26 @@ def test_onnx_gives_the_actions_and_the_state_of_a_torch_network(tmp_path, capsy
         wanted = policy.act(rows, action_masks=masks, state=state, deterministic=True)
         np.testing.assert_allclose(actions, wanted, atol=1e-4, strict=True)
         np.testing.assert_allclose(after, state, atol=1e-4)
-    assert main(["export", str(tmp_path), "--format", "c"]) == 2
-    assert "only an MLP" in capsys.readouterr().err
+    if not (tmp_path / "policy.h").exists():
+        assert main(["export", str(tmp_path), "--format", "c"]) == 2
+        assert "only an MLP" in capsys.readouterr().err
+
+
+def test_a_mingru_in_c_keeps_its_memory(tmp_path):
+    network = {"core": "mingru", "hidden_size": 12, "separate_value": True}
+    policy, rows, _ = trained(tmp_path, "pendulum", network)
+    puffer.export(tmp_path, tmp_path / "policy.h")
+    library = compiled(
+        tmp_path,
+        """#include "policy.h"
+        static float state[POLICY_STATE_SIZE];
+        void act(float *row, float *action) { policy_act(row, state, action); }""",
+    )
+    state, action = policy.initial_state(1), np.zeros((1, 1), np.float32)
+    for row in rows:
+        library.act(*(ctypes.c_void_p(array.ctypes.data) for array in (row, action)))
+        wanted = policy.act(row[None], state=state, deterministic=True)
+        np.testing.assert_allclose(action, wanted, atol=2e-5)
 
 
 def test_an_envs_name_stays_text(tmp_path):

@@ -104,7 +104,8 @@ class NativeOffPolicy(OffPolicy[OffPolicyConfig]):
     def model(self) -> Model:
         weights = {name: view.copy() for name, view in self._online["policy"].views().items()}
         weights["log_std"] = np.zeros(0, np.float32)
-        return NumpyModel(self.plan.net, self.plan.spaces, weights, self.normalizer)
+        parts = self.plan.net, self.plan.spaces, weights, self.normalizer
+        return NumpyModel(*parts, reward_scale=self.train.reward_scale)
 
     def load_model(self, model: Model) -> None:
         assign(self._online["policy"].views(), model.weights)

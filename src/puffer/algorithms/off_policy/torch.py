@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,7 +157,8 @@ class TorchOffPolicy(OffPolicy[Settings]):
 
     def model(self) -> Model:
         plan = self.plan
-        return model_from(self.policy, plan.net, plan.spaces, self.normalizer, plan.module)
+        model = model_from(self.policy, plan.net, plan.spaces, self.normalizer, plan.module)
+        return replace(model, reward_scale=self.train.reward_scale)
 
     def load_model(self, model: Model) -> None:
         load_weights(self.policy, model.weights)

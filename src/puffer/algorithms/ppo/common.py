@@ -3,8 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from puffer.algorithms.base import Iteration, learning_rate, scheduled
 from puffer.config.ppo import PpoConfig
+from puffer.policy.net_spec import Tensors
 from puffer.rollout.collector import RolloutStats
 
 
@@ -44,6 +47,13 @@ class Losses:
     explained_variance: float = field(metadata={"label": "explained var."})
 
 
+@dataclass(frozen=True)
+class LossesWithExtra(Losses):
+    """`extra_loss` is the mean of the user's own loss."""
+
+    extra_loss: float = field(metadata={"label": "extra loss"})
+
+
 class Ppo:
     """A learner provides `collect` and `update`, and the rest of `Algorithm`.
 
@@ -79,3 +89,8 @@ def schedule(train: PpoConfig, done: float) -> Rates:
         scheduled(train, done, train.clip_coef, train.final_clip_coef),
         scheduled(train, done, train.ent_coef, train.final_ent_coef),
     )
+
+
+def saved_memory(state: Tensors) -> np.ndarray:
+    """Each row's, from either learner's state."""
+    return state["native.state" if "native.state" in state else "torch.state"]

@@ -1,4 +1,4 @@
-"""The native learner: PPO for MLP policies, in C, on any env."""
+"""The native learner: PPO for MLPs with or without a MinGRU, in C, on any env."""
 
 import time
 from functools import partial
@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from puffer.algorithms.base import Iteration, Plan, diverged
-from puffer.algorithms.ppo.common import Losses, Ppo, Rates, schedule
+from puffer.algorithms.ppo.common import Losses, Ppo, Rates, saved_memory, schedule
 from puffer.config.ppo import PpoConfig
 from puffer.core.engine import Engine
 from puffer.native._binding import Optimizer, PpoUpdate, Runtime
 from puffer.native.memory import Heap
 from puffer.policy.model import Model, NumpyModel
 from puffer.policy.net_spec import Tensors
-from puffer.policy.normalizer import Normalizer, ReturnScale
+from puffer.policy.normalizer import Normalizer, ReturnScale, reward_scale
 from puffer.rollout.collector import RolloutStats
 from puffer.rollout.native.buffer import NativeBuffer
 from puffer.rollout.native.collector import NativeCollector
@@ -42,7 +42,9 @@ class NativePpo(Ppo):
         else:
             self._collector = NativeCollector(engine, plan.spaces, runtime)
         self._network = network = NativeNetwork(plan.net, self._collector.spec)
-        self._buffer = NativeBuffer(network.behaviour, train.horizon, train.seed)
+        self._buffer = NativeBuffer(
+            network.behaviour, train.horizon, train.seed, train.sequence_length
+        )
         muon = network.matrices if train.optimizer == "muon" else []
         self._optimizer = Optimizer(runtime, network.tensors, muon)
         self._update = PpoUpdate(self._buffer, self._optimizer)
@@ -83,12 +85,11 @@ class NativePpo(Ppo):
 
     def update(self, rates: Rates) -> Losses:
         buffer, train = self._buffer, self._train
-        reward_scale = train.reward_scale
         if train.normalize_rewards:
             self._return_scale.add(*buffer.measure_returns(train.gamma))
-            reward_scale *= self._return_scale.factor
+        scale = reward_scale(train, self._return_scale)
         unexplained, variance = buffer.estimate_advantages(
-            train.gamma, train.gae_lambda, reward_scale, train.standardises_advantages
+            train.gamma, train.gae_lambda, scale, train.standardises_advantages
         )
         for epoch in range(train.update_epochs):
             self._train_epoch(epoch, rates)
@@ -100,7 +101,8 @@ class NativePpo(Ppo):
 
     def model(self) -> Model:
         weights = {name: view.copy() for name, view in self._network.views().items()}
-        return NumpyModel(self._plan.net, self._plan.spaces, weights, self._network.normalizer)
+        parts = self._plan.net, self._plan.spaces, weights, self._network.normalizer
+        return NumpyModel(*parts, reward_scale=reward_scale(self._train, self._return_scale))
 
     def load_model(self, model: Model) -> None:
         self._network.load(model)
@@ -112,6 +114,8 @@ class NativePpo(Ppo):
             "native.rollouts": np.array([self._buffer.rollouts]),
         }
         state |= {name: view.copy() for name, view in self._moments().items()}
+        if self._plan.net.has_core:
+            state["native.state"] = self._network.behaviour.states.copy()
         if isinstance(self._collector, TapedCollector) and self._collector.is_ahead:
             return state  # the envs have moved on from the open transitions
         return state | {f"native.{name}": array for name, array in self._buffer.carried().items()}
@@ -122,6 +126,8 @@ class NativePpo(Ppo):
         self._return_scale = ReturnScale(*state["returns.scale"].tolist())
         if same_envs and "native.discounted" in state:
             self._buffer.load_carried({k.removeprefix("native."): v for k, v in state.items()})
+        if same_envs and self._plan.net.has_core:
+            self._network.behaviour.states[:] = saved_memory(state)
         # The torch learner counts no rollouts. Its steps keep the resumed run's noise new.
         self._buffer.rollouts = state.get("native.rollouts", state["optimizer.steps"]).item()
 

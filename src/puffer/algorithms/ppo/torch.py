@@ -1,19 +1,21 @@
 """The host's side of PPO in torch: statistics, errors and checkpoints."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from puffer.algorithms.base import Plan, diverged
-from puffer.algorithms.ppo.common import Losses, Ppo, Rates
+from puffer.algorithms.ppo.common import Losses, LossesWithExtra, Ppo, Rates, saved_memory
+from puffer.algorithms.ppo.extra_loss import ExtraLoss
 from puffer.algorithms.ppo.torch_update import PpoUpdate
 from puffer.config.ppo import PpoConfig
 from puffer.core.engine import Engine
 from puffer.policy.model import Model
 from puffer.policy.net_spec import Tensors
-from puffer.policy.normalizer import Normalizer, ReturnScale
+from puffer.policy.normalizer import Normalizer, ReturnScale, reward_scale
 from puffer.policy.torch.inputs import ObservationEncoder
 from puffer.policy.torch.model import initial_network, load_weights, model_from
 from puffer.policy.torch.networks import Network
@@ -26,6 +28,7 @@ from puffer.rollout.torch.buffer import RolloutBuffer
 from puffer.rollout.torch.collectors import torch_collector
 from puffer.rollout.torch.faults import require_finite
 from puffer.rollout.torch.gae import TOTALS, Advantages
+from puffer.rollout.torch.successors import SuccessorBuffer
 from puffer.util.machine import usable_cores
 
 
@@ -40,9 +43,15 @@ class TorchPpo(Ppo):
         self._network = network = initial_network(
             encoder, plan.net, plan.module, train.seed, self._fit
         )
-        for tensor in network.state_dict().values():  # a user's module may ignore the seed
+        self._extra = extra = (
+            None if plan.extra_loss is None else ExtraLoss(plan.extra_loss, network, encoder)
+        )
+        own = extra.tensors().values() if extra else ()
+        for tensor in *network.state_dict().values(), *own:  # a user's module may ignore the seed
             ranks.copy_first(tensor)
-        self._optimizer = optimizer = FlatOptimizer(network, train)
+        self._optimizer = optimizer = FlatOptimizer(
+            network, train, extra.trained if extra else None
+        )
         cores = usable_cores() // ranks.on_this_machine
         self.threads = train.threads or threads_for(optimizer, samples, cores)
         # torch's idle threads spin, on cores that the envs' workers need.
@@ -50,9 +59,9 @@ class TorchPpo(Ppo):
 
         self._collector = torch_collector(engine, device, ranks)
         self._behaviour = behaviour = ActorCritic(encoder, network, train, rows)
-        self._buffer = buffer = RolloutBuffer(behaviour, train)
+        self._buffer = buffer = (SuccessorBuffer if extra else RolloutBuffer)(behaviour, train)
         self._advantages = advantages = Advantages(buffer, train, ranks)
-        self._update = PpoUpdate(behaviour, buffer, advantages, optimizer, train, ranks)
+        self._update = PpoUpdate(behaviour, buffer, advantages, optimizer, train, ranks, extra)
         self._graphs = gpu.Graphs(device)
         self._generator = torch.Generator(device if device.type == "cuda" else "cpu")
         self._return_scale = ReturnScale()
@@ -83,12 +92,10 @@ class TorchPpo(Ppo):
 
     def update(self, rates: Rates) -> Losses:
         train, totals, loss = self._train, self._totals, self._update.loss
-        reward_scale = train.reward_scale
         if train.normalize_rewards:
             self._return_scale.add(totals["samples"], totals["return_squares"])
-            reward_scale *= self._return_scale.factor
         with working(self.threads, self._optimizer):
-            self._advantages.reward_scale.fill_(reward_scale)
+            self._advantages.reward_scale.fill_(reward_scale(train, self._return_scale))
             self._optimizer.norms.zero_()
             own, most = self._sequences[self._ranks.rank], max(self._sequences)
             self._update.run(rates, own, most, self._generator)
@@ -103,17 +110,21 @@ class TorchPpo(Ppo):
             sums = gpu.fetch(shared)
             self._set_normalizer(self._normalizer.including(totals["steps"], *sums))
         means.append(1 - unexplained / variance if variance > 0 else 0.0)
+        if self._extra:
+            return LossesWithExtra(*[*means, self._extra.take_mean()])
         return Losses(*means)
 
     def model(self) -> Model:
         plan = self._plan
-        return model_from(self._network, plan.net, plan.spaces, self._normalizer, plan.module)
+        model = model_from(self._network, plan.net, plan.spaces, self._normalizer, plan.module)
+        return replace(model, reward_scale=reward_scale(self._train, self._return_scale))
 
     def state(self) -> Tensors:
         buffer = self._buffer
         buffer.carry_over()
         rows = buffer.data["open"][0].nonzero()[:, 0]
         tensors = self._optimizer.moments() | self._by_row() | {"torch.open.row": rows}
+        tensors |= self._extra.tensors() if self._extra else {}
         tensors |= {f"torch.open.{name}": buffer.data[name][0, rows] for name in buffer.carried}
         return {name: gpu.fetch(tensor) for name, tensor in tensors.items()} | {
             "optimizer.steps": np.array([gpu.fetch(self._optimizer.steps)], np.int64),
@@ -139,6 +150,10 @@ class TorchPpo(Ppo):
             for name in buffer.carried:
                 saved = torch.tensor(state[f"torch.open.{name}"], device=buffer.device)
                 buffer.data[name][0, rows] = saved
+        elif same_envs and self._network.state_size:
+            self._behaviour.state.copy_(torch.tensor(saved_memory(state)))
+        if self._extra:
+            self._extra.load_state(state, tensors)
         for name, tensor in tensors.items():
             tensor.copy_(torch.tensor(state[name]).reshape(tensor.shape))
 
@@ -146,6 +161,7 @@ class TorchPpo(Ppo):
         """Refuse a network whose training would not fit in memory."""
         train, rows = self._train, self._engine.batch.num_rows
         needed = RolloutBuffer.nbytes(self._encoder, network, train, rows)
+        needed *= 1 if self._plan.extra_loss is None else 2  # for the next observations
         needed += BYTES_A_WEIGHT * sum(weight.numel() for weight in network.parameters())
         what = f"a rollout of {rows:,} rows by {train.horizon:,} steps, with this policy,"
         gpu.require_room(needed, what, self._encoder.device)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from puffer.algorithms.ppo.common import Rates
+from puffer.algorithms.ppo.extra_loss import ExtraLoss
 from puffer.algorithms.ppo.torch_loss import PpoLoss
 from puffer.config.ppo import PpoConfig
 from puffer.policy.torch.cores import SequenceMask
@@ -16,6 +17,7 @@ from puffer.rollout.torch import gpu
 from puffer.rollout.torch.behaviour import ActorCritic
 from puffer.rollout.torch.buffer import RolloutBuffer
 from puffer.rollout.torch.gae import Advantages
+from puffer.rollout.torch.successors import SuccessorBuffer
 from puffer.util.ranks import Ranks
 
 
@@ -36,7 +38,9 @@ class PpoUpdate:
         optimizer: FlatOptimizer,
         train: PpoConfig,
         ranks: Ranks,
+        extra: ExtraLoss | None = None,
     ) -> None:
+        self._extra = extra
         self._behaviour, self._buffer, self._advantages = behaviour, buffer, advantages
         self._optimizer, self._train, self._ranks = optimizer, train, ranks
         device = buffer.device
@@ -54,9 +58,13 @@ class PpoUpdate:
             needed += ["live", "ended"]
         arrays = {name: buffer.data[name] for name in needed if name in buffer.data}
         arrays |= {name: getattr(advantages, name) for name in ("counts", "advantage", "target")}
+        if isinstance(buffer, SuccessorBuffer):
+            arrays |= {f"next.{name}": array for name, array in buffer.successors.items()}
+            arrays["reward"] = buffer.data["reward"]
         self._samples = {name: array.flatten(0, 1) for name, array in arrays.items()}
-        self._graphs = gpu.Graphs(device)
-        self._differentiate = compiled(PpoUpdate._gradient, train.torch_compile)
+        # A user's loss may do anything, so it is neither captured nor compiled.
+        self._graphs = gpu.Graphs(torch.device("cpu") if extra else device)
+        self._differentiate = compiled(PpoUpdate._gradient, train.torch_compile and not extra)
 
     def run(self, rates: Rates, useful: int, most: int, generator: torch.Generator) -> None:
         """`useful` is how many sequences hold a sample to train on; `most`, on the fullest rank."""
@@ -67,6 +75,8 @@ class PpoUpdate:
             self._graphs.run("the advantages", self._advantages.estimate)
         else:
             self._advantages.estimate()
+        if isinstance(buffer, SuccessorBuffer):
+            buffer.find_successors()
         count = math.ceil(most / self._width)
         if useful == 0:
             for _ in range(count * self._train.update_epochs):
@@ -118,6 +128,9 @@ class PpoUpdate:
         roots: list[tuple[Tensor, Tensor | None]] = [(outputs, grad_outputs), (values, grad_values)]
         if grad_log_std is not None:
             roots.append((self._behaviour.network.log_std, grad_log_std))
+        if self._extra and old["counts"].any():
+            with torch.enable_grad():
+                roots.append((self._extra(old, outputs, values), None))
         self._optimizer.backward_from(roots)
 
     def _gather(self) -> tuple[dict[str, Tensor], Tensor, SequenceMask | None]:

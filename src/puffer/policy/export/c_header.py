@@ -1,4 +1,4 @@
-"""An MLP policy as one C99 header, which needs no library."""
+"""An MLP policy, with any MinGRU, as one C99 header, which needs no library."""
 
 import math
 import re
@@ -11,6 +11,7 @@ import numpy as np
 from puffer.core.batch import Field
 from puffer.errors import InvalidValue
 from puffer.policy.model import Model
+from puffer.policy.net_spec import Linear
 from puffer.policy.normalizer import CLIP
 from puffer.policy.spaces import PolicySpaces
 from puffer.policy.stacking import StackedSpaces
@@ -28,6 +29,7 @@ _HEADER = Template("""\
 #define ${P}_OBSERVATION_SIZE $observation_size
 #define ${P}_ACTION_SIZE $action_size
 #define ${P}_MASK_SIZE $mask_size
+#define ${P}_STATE_SIZE $state_size // floats of memory, which start each episode as zeros
 
 typedef $observation_type ${p}_observation;
 typedef $action_type ${p}_action;
@@ -44,6 +46,11 @@ static inline float ${p}_tanh(float x) {
     float e = y * (1.0f + y * (0.5f + y * (1.0f / 6.0f + y * (1.0f / 24.0f)))); // exp(y) - 1
     for (int i = 0; i < 8; i++) e *= e + 2.0f; // the same for twice the y
     return (x < 0.0f ? e : -e) / (e + 2.0f);
+}
+
+// From a to b, by the sigmoid of `gate`.
+static inline float ${p}_gated(float a, float b, float gate) {
+    return a + (0.5f + 0.5f * ${p}_tanh(0.5f * gate)) * (b - a);
 }
 
 static inline float ${p}_half(uint16_t bits) {
@@ -74,7 +81,7 @@ static inline int ${p}_best(const float *logits, const unsigned char *legal, int
     return best < 0 ? 0 : best;
 }
 
-static inline void ${p}_act(const ${p}_observation *observation, $legal${p}_action *action) {
+static inline void ${p}_act(const ${p}_observation *observation, $legal$state${p}_action *action) {
 $body
 }
 
@@ -84,11 +91,14 @@ $body
 
 def build(model: Model, env: str, name: str) -> bytes:
     """Every identifier starts with `name`, so that one program can hold several policies."""
-    if not model.net.is_mlp:
-        raise InvalidValue("only an MLP policy can be exported as C; export this one as .onnx")
+    if not model.net.is_native:
+        raise InvalidValue(
+            "only an MLP policy can be exported as C, with or without a MinGRU; export this one "
+            "as .onnx"
+        )
     prefix = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_").lower()
     source = _Source(prefix if prefix[:1].isalpha() else f"policy_{prefix}".strip("_"))
-    spaces = model.spaces
+    spaces, stack = model.spaces, model.net.path_to("action")[0]
     source.read(spaces)
     source.compute(model)
     source.choose(spaces, model.net.is_squashed)
@@ -103,6 +113,8 @@ def build(model: Model, env: str, name: str) -> bytes:
         observation_type=_c_type(spaces.exported_dtype),
         action_type="float" if spaces.low else "int",
         legal="const unsigned char *legal, " * spaces.has_action_masks,
+        state_size=stack.width if stack.core else 0,
+        state="float *state, " * bool(stack.core),
         tables="\n".join(source.tables),
         body=textwrap.indent("\n".join(source.lines), "    "),
     ).encode()
@@ -143,17 +155,24 @@ class _Source:
                 size, f"x[i] = {p}_clamp((x[i] - {mean}[i]) * {scale}[i], -{CLIP}f, {CLIP}f);"
             )
         stack, head = model.net.path_to("action")
-        layers = {layer: f"hidden{index}" for index, layer in enumerate(stack.layers)}
         x = "x"
-        for layer, y in (layers | {head: "outputs"}).items():
-            names = f"{y}_weight", f"{y}_bias"
-            weight, bias = map(self._table, names, layer.tensors(model.weights))
-            count = layer.outputs
-            self.lines.append(f"float {y}[{count}];")
-            self.lines.append(f"{p}_linear({weight}, {bias}, {x}, {layer.inputs}, {y}, {count});")
-            if layer in layers:
-                self._loop(count, f"{y}[i] = {p}_{model.net.activation}({y}[i]);")
-            x = y
+        for index, layer in enumerate(stack.layers):
+            x = self._linear(model, layer, x, f"hidden{index}")
+            self._loop(layer.outputs, f"{x}[i] = {p}_{model.net.activation}({x}[i]);")
+        if stack.gates:
+            gates, width = self._linear(model, stack.gates, x, "gates"), stack.width
+            self._loop(
+                width,
+                f"state[i] = {p}_gated(state[i], {gates}[{width} + i], {gates}[i]);",
+                f"{x}[i] = {p}_gated({x}[i], state[i], {gates}[{2 * width} + i]);",
+            )
+        self._linear(model, head, x, "outputs")
+
+    def _linear(self, model: Model, layer: Linear, x: str, y: str) -> str:
+        weight, bias = map(self._table, (f"{y}_weight", f"{y}_bias"), layer.tensors(model.weights))
+        arguments = f"{weight}, {bias}, {x}, {layer.inputs}, {y}, {layer.outputs}"
+        self.lines += [f"float {y}[{layer.outputs}];", f"{self.prefix}_linear({arguments});"]
+        return y
 
     def choose(self, spaces: PolicySpaces, is_squashed: bool) -> None:
         """Turn outputs into the action."""

@@ -24,7 +24,7 @@ class Graph:
     def __call__(self, operation: str, *operands: Any, **attributes: Any) -> str:
         """An operand that is not a name becomes a constant: float64 and int64, unless typed."""
         names = [one if isinstance(one, str) else self._constant(one) for one in operands]
-        result = f"{operation.lower()}_{len(self._graph.node)}"
+        result = f"/{operation.lower()}_{len(self._graph.node)}"
         # Older ONNX Runtimes fuse nodes that have no name into nodes whose names clash.
         self._graph.node.append(helper.make_node(operation, names, [result], result, **attributes))
         return result
@@ -48,7 +48,7 @@ class Graph:
 
     def include(self, model: onnx.ModelProto, inputs: Sequence[str]) -> list[str]:
         """Apply another model to some values, and return its outputs."""
-        graph = compose.add_prefix_graph(model.graph, "network/")
+        graph = compose.add_prefix_graph(model.graph, "/network/")
         for value, given in zip(inputs, graph.input, strict=True):
             self._graph.node.append(helper.make_node("Identity", [value], [given.name]))
         for node in graph.node:
@@ -69,6 +69,6 @@ class Graph:
         return model.SerializeToString()
 
     def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self._graph.initializer)}"
+        name = f"/constant_{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name

@@ -1,4 +1,4 @@
-"""A policy as an ONNX model: `Policy.act`, from flat observations to deterministic actions."""
+"""A policy as an ONNX model: `Policy.act`, from raw observations to deterministic actions."""
 
 import itertools
 import math
@@ -6,31 +6,70 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from puffer.core.action_form import ActionForm
 from puffer.core.batch import Field
 from puffer.policy.export.graph import Graph
 from puffer.policy.model import Model
+from puffer.policy.nested import mask_field
+from puffer.policy.net_spec import Linear
 from puffer.policy.normalizer import CLIP
 from puffer.policy.spaces import PolicySpaces
 from puffer.util.text import printable
 
 
-def build(model: Model, env: str) -> bytes:
+def build(model: Model, env: str, named_inputs: bool = False) -> bytes:
+    """With `named_inputs`, observations and actions are in the env's own form, a part at a time."""
     graph, spaces = Graph(), model.spaces
-    rows = graph.input("observations", spaces.exported_dtype, spaces.observation_shape)
+    values = _named_values(graph, model) if named_inputs else _flat_values(graph, spaces)
     legal = None
-    if spaces.has_action_masks:
+    if named_inputs and (field := mask_field(spaces)):
+        legal = graph("Greater", graph.cast(values[field], np.float32), np.float32(0))
+    elif spaces.has_action_masks:
         legal = graph.input("action_masks", bool, [sum(spaces.choices)])
-    flat = graph.reshape(rows, [math.prod(spaces.observation_shape)])
-    values = {field: _values(graph, flat, field, spaces) for field in spaces.fields if field.size}
-    if model.net.is_mlp:
-        outputs, after = _mlp(graph, model, _features(graph, model, values)), None
+    if model.net.is_native:
+        outputs, after = _native_network(graph, model, _features(graph, model, values))
     else:
         outputs, after = _torch_network(graph, model, values)
-    dtype = np.float32 if spaces.low else np.int64
-    graph.output("actions", _actions(graph, model, outputs, legal), dtype, spaces.action_shape)
+    actions = _actions(graph, model, outputs, legal)
+    if named_inputs and spaces.action_form:
+        _named_actions(graph, actions, spaces)
+    else:
+        dtype = np.float32 if spaces.low else np.int64
+        graph.output(
+            "actions", graph.reshape(actions, spaces.action_shape), dtype, spaces.action_shape
+        )
     if after:
         graph.output("next_state", after, np.float32, model.initial_state(0).shape[1:])
     return graph.serialized(printable(env))
+
+
+def _flat_values(graph: Graph, spaces: PolicySpaces) -> dict[Field, str]:
+    rows = graph.input("observations", spaces.exported_dtype, spaces.observation_shape)
+    flat = graph.reshape(rows, [math.prod(spaces.observation_shape)])
+    return {field: _values(graph, flat, field, spaces) for field in spaces.fields if field.size}
+
+
+def _named_values(graph: Graph, model: Model) -> dict[Field, str]:
+    spaces, values = model.spaces, {}
+    taken = ["actions", *["action_masks"] * spaces.has_action_masks]
+    taken += ["state", "next_state"] * bool(model.initial_state(0).shape[1])
+    for field in filter(lambda field: field.size, spaces.fields):
+        is_taken = field.name.partition(".")[0] in taken
+        name = f"observations.{field.name}" if is_taken else field.name or "observations"
+        values[field] = graph.reshape(graph.input(name, field.dtype, field.shape), [field.size])
+    return values
+
+
+def _named_actions(graph: Graph, actions: str, spaces: PolicySpaces) -> None:
+    """An output for each array in the action."""
+    for path, part in ActionForm.parse(spaces.action_form).leaves():
+        value = graph.columns(actions, part.first, part.first + math.prod(part.shape))
+        if part.starts:
+            value = graph(
+                "Add", graph.cast(value, np.int64), np.array(part.starts).astype(np.int64)
+            )
+        value = graph.reshape(graph.cast(value, part.dtype), part.shape)
+        graph.output(".".join(map(str, ["actions", *path])), value, part.dtype, part.shape)
 
 
 def _values(graph: Graph, flat: str, field: Field, spaces: PolicySpaces) -> str:
@@ -89,12 +128,32 @@ def _features(graph: Graph, model: Model, values: dict[Field, str]) -> str:
     return graph("Clip", scaled, np.float32(-CLIP), np.float32(CLIP))
 
 
-def _mlp(graph: Graph, model: Model, x: str) -> str:
-    stack, head = model.net.path_to("action")
-    for layer in stack.layers:
-        x = graph("Gemm", x, *layer.tensors(model.weights), transB=1)
-        x = graph(model.net.activation.capitalize(), x)
-    return graph("Gemm", x, *head.tensors(model.weights), transB=1)
+def _native_network(graph: Graph, model: Model, features: str) -> tuple[str, str | None]:
+    """The outputs and any next state, which as in `Policy.act` has every stack's memory."""
+
+    def linear(layer: Linear, x: str) -> str:
+        return graph("Gemm", x, *layer.tensors(model.weights), transB=1)
+
+    def gated(start: str, end: str, gate: str) -> str:
+        return graph("Add", start, graph("Mul", graph("Sigmoid", gate), graph("Sub", end, start)))
+
+    (actor, head), tops, memories = model.net.path_to("action"), {}, []
+    size = model.initial_state(0).shape[1]
+    state = graph.input("state", np.float32, [size]) if size else ""
+    for index, stack in enumerate(model.net.stacks if size else [actor]):
+        x, width = features, stack.width
+        for layer in stack.layers:
+            x = graph(model.net.activation.capitalize(), linear(layer, x))
+        if stack.gates:
+            gates = linear(stack.gates, x)
+            update, new, blend = (
+                graph.columns(gates, k * width, (k + 1) * width) for k in range(3)
+            )
+            old = graph.columns(state, index * width, (index + 1) * width)
+            memories.append(gated(old, new, update))
+            x = gated(x, memories[-1], blend)
+        tops[stack] = x
+    return linear(head, tops[actor]), graph("Concat", *memories, axis=1) if size else None
 
 
 def _torch_network(graph: Graph, model: Model, values: dict[Field, str]) -> tuple[str, str | None]:
@@ -136,4 +195,4 @@ def _actions(graph: Graph, model: Model, outputs: str, legal: str | None) -> str
         means = graph("Tanh", means) if model.net.is_squashed else means
         scaled = graph("Add", graph("Mul", means, radius), center)
         parts.append(graph("Min", graph("Max", scaled, low), high))
-    return graph.reshape(graph("Concat", *parts, axis=1), spaces.action_shape)
+    return graph("Concat", *parts, axis=1)

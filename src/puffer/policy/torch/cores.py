@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from puffer.policy.net_spec import retention_logits
+
 
 @dataclass(frozen=True)
 class SequenceMask:
@@ -89,8 +91,7 @@ class MinGru(nn.Module):
 
 
 def _retention_logits(size: int) -> Tensor:
-    """Biases under which the units first remember for 2 to about 50 steps."""
-    return torch.linspace(0, 4, size)
+    return torch.tensor(retention_logits(size))
 
 
 CORES: dict[str, Callable[[int], Lstm | MinGru]] = {"lstm": Lstm, "mingru": MinGru}

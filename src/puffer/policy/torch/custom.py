@@ -8,11 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from puffer.core.batch import Field
 from puffer.errors import InvalidType, InvalidValue, checked_int
 from puffer.policy.net_spec import NetSpec
 from puffer.policy.torch.cores import SequenceMask
-from puffer.policy.torch.inputs import Inputs, ObservationEncoder
+from puffer.policy.torch.inputs import Inputs, ObservationEncoder, module_shape
 from puffer.policy.torch.networks import Network, no_values
 from puffer.util.modules import import_user_module
 
@@ -25,11 +24,10 @@ class Custom(Network):
         self._encoder, self._outputs = encoder, net.path_to("action")[1].outputs
         self._needs_values = len(net.heads) > 1
         fields = encoder.spaces.fields
-        self._is_nested = len(fields) > 1 or fields[0].name != ""
         module = _imported(source) if isinstance(source, str) else source
         if callable(module) and not isinstance(module, nn.Module):
-            _require_arguments(module, "shape", "outputs")
-            shapes = self._nested([_shape(field) for field in fields])
+            require_arguments(module, "shape", "outputs")
+            shapes = self._encoder.nested([module_shape(field) for field in fields])
             module = module(shapes, self._outputs)
         if not isinstance(module, nn.Module):
             raise InvalidType(
@@ -38,7 +36,7 @@ class Custom(Network):
             )
         self.module = module
         self.state_size = checked_int("state_size", getattr(module, "state_size", 0), 0)
-        _require_arguments(module.forward, "obs", *["state"] * bool(self.state_size))
+        require_arguments(module.forward, "obs", *["state"] * bool(self.state_size))
         if next(module.parameters(), None) is None:
             raise InvalidValue(f"the policy {type(module).__name__} has no parameters to train")
         # Dropout and batch statistics would make an update disagree with its own rollout.
@@ -50,7 +48,8 @@ class Custom(Network):
     def forward(
         self, inputs: Inputs, state: Tensor, sequences: SequenceMask | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        fields = [self._prepared(field, inputs) for field in self._encoder.spaces.fields]
+        obs = self._encoder.for_module(inputs)
+        fields = [*obs.values()] if isinstance(obs, dict) else [obs]
         if sequences is None:
             return self._step(fields, state)
         steps, results = list(zip(*map(sequences.split, fields), strict=True)), []
@@ -68,7 +67,7 @@ class Custom(Network):
         shapes = {"outputs": (count, self._outputs), "values": (count,)}
         if self.state_size:
             shapes["state"] = (count, self.state_size)
-        results = self.module(self._nested(fields), *([state] if self.state_size else []))
+        results = self.module(self._encoder.nested(fields), *([state] if self.state_size else []))
         name = type(self.module).__name__
         if isinstance(results, Tensor) and results.ndim == 2 and not self._needs_values:
             results = results, no_values(results)
@@ -88,23 +87,22 @@ class Custom(Network):
                 )
         return outputs.float(), values.float(), after[0].float() if after else state
 
-    def _prepared(self, field: Field, inputs: Inputs) -> Tensor:
-        encoder = self._encoder
-        if field in encoder.images:
-            return inputs[encoder.key(field)] / 255
-        values = inputs["features"][:, encoder.columns[field]]
-        return values.reshape(len(values), *_shape(field)).clone()  # the module may edit it
 
-    def _nested(self, values: list[Any]) -> Any:
-        names = [field.name for field in self._encoder.spaces.fields]
-        return dict(zip(names, values, strict=True)) if self._is_nested else values[0]
+class AsModule(nn.Module):
+    """The built-in network, with the interface of a user's module."""
+
+    def __init__(self, network: Network, encoder: ObservationEncoder) -> None:
+        super().__init__()
+        self.network, self.state_size, self._encoder = network, network.state_size, encoder
+
+    def forward(self, obs: Any, state: Tensor | None = None) -> tuple[Tensor, ...]:
+        inputs = self._encoder.from_module(obs)
+        if state is None:
+            state = inputs["features"].new_zeros((len(inputs["features"]), self.state_size))
+        return self.network(inputs, state)[: 3 if self.state_size else 2]
 
 
-def _shape(field: Field) -> tuple[int, ...]:
-    return (field.features,) if field.counts else field.shape
-
-
-def _require_arguments(function: Any, *names: str) -> None:
+def require_arguments(function: Any, *names: str) -> None:
     try:
         inspect.signature(function).bind(*names)
     except ValueError:  # compiled code may have no signature to check

@@ -1,6 +1,7 @@
 """Turns rows of observations into what a network reads and a rollout stores."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,6 +58,33 @@ class ObservationEncoder:
             | {self.key(field): ((field.size,), torch.int32) for field in self.embedded}
         )
 
+    def for_module(self, inputs: Inputs) -> Any:
+        """The inputs as a user's module gets them: a tensor, or a dict with one for each field."""
+        return self.nested([self._for_module(field, inputs) for field in self.spaces.fields])
+
+    def from_module(self, obs: Any) -> Inputs:
+        """The inverse of `for_module`."""
+        parts = {f: obs[f.name] if isinstance(obs, dict) else obs for f in self.spaces.fields}
+        rows = len(next(iter(parts.values())))
+        features = [parts[field].reshape(rows, field.features) for field in self.columns]
+        return (
+            {"features": torch.cat([self._mean.new_zeros((rows, 0)), *features], 1)}
+            | {self.key(field): parts[field] * 255 for field in self.images}
+            | {self.key(field): parts[field] for field in self.embedded}
+        )
+
+    def nested(self, by_field: list[Any]) -> Any:
+        names = [field.name for field in self.spaces.fields]
+        return by_field[0] if names == [""] else dict(zip(names, by_field, strict=True))
+
+    def _for_module(self, field: Field, inputs: Inputs) -> Tensor:
+        if field in self.images:
+            return inputs[self.key(field)] / 255
+        if field in self.embedded:
+            return inputs[self.key(field)]
+        values = inputs["features"][:, self.columns[field]]
+        return values.reshape(len(values), *module_shape(field)).clone()  # the module may edit it
+
     def set_normalizer(self, normalizer: Normalizer | None) -> None:
         if normalizer is None:  # a run has one from its start to its end, or never
             return
@@ -99,6 +127,10 @@ class ObservationEncoder:
                 one_hot = self._categories.get(field)
                 features.append(one_hot.encode(values) if one_hot else values.float())
         return inputs | {"features": torch.cat(features, 1)}
+
+
+def module_shape(field: Field) -> tuple[int, ...]:
+    return (field.features,) if field.counts else field.shape
 
 
 class _Categories:

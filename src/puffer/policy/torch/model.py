@@ -40,7 +40,7 @@ def initial_network(
     check(network)
     if module is None:
         network = build_network(encoder, net, None, seed)
-    if net.is_mlp:  # the native learner's first weights
+    if net.is_native:  # the native learner's first weights
         load_weights(network, net.initial_weights(seed))
     return network.to(encoder.device)
 
@@ -52,7 +52,7 @@ def build_critics(encoder: ObservationEncoder, net: NetSpec, seed: int) -> Criti
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         critics = Critics(encoder, net)
-    if net.is_mlp:
+    if net.is_native:
         load_weights(critics, net.initial_weights(seed))
     return critics
 
@@ -62,7 +62,7 @@ def model_from(
 ) -> Model:
     """With a copy of the network's weights."""
     weights = {k: v.detach().to("cpu", copy=True).numpy() for k, v in network.state_dict().items()}
-    if net.is_mlp:
+    if net.is_native:
         return NumpyModel(net, spaces, weights, normalizer)
     return TorchModel(net, spaces, weights, normalizer, module)
 

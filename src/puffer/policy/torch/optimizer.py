@@ -22,8 +22,11 @@ class FlatOptimizer:
     With one array, the clipping, Adam and a sum over ranks each take one call.
     """
 
-    def __init__(self, network: nn.Module, train: TrainConfig) -> None:
-        named = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    def __init__(
+        self, network: nn.Module, train: TrainConfig, others: dict[str, nn.Parameter] | None = None
+    ) -> None:
+        every = dict(network.named_parameters()) | (others or {})
+        named = {name: p for name, p in every.items() if p.requires_grad}
         for name, parameter in named.items():
             if parameter.dtype != torch.float32:
                 raise InvalidType(f"the policy's {name} must be float32, not {parameter.dtype}")

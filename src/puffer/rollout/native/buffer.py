@@ -13,12 +13,15 @@ class NativeBuffer(RolloutBuffer):
         """The open samples and each row's running return. They go with the envs' state."""
         samples, used = self.samples(), self.in_use()
         still_open = used[samples["next"][used] == OPEN]
-        columns = {f"open.{name}": samples[name][still_open] for name in ("row", *_CARRIED)}
+        columns = {f"open.{name}": samples[name][still_open] for name in ("row", *self._columns())}
         return {"discounted": self.discounted.copy()} | columns
 
     def load_carried(self, carried: Tensors) -> None:
         """Before the first rollout."""
         self.discounted[:] = carried["discounted"]
         samples, reopened = self.samples(), self.reopen(carried["open.row"].astype(np.int64))
-        for name in _CARRIED:
+        for name in self._columns():
             samples[name][reopened] = carried[f"open.{name}"]
+
+    def _columns(self) -> tuple[str, ...]:
+        return (*_CARRIED, "state") if self.samples()["state"].size else _CARRIED

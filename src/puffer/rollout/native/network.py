@@ -40,9 +40,10 @@ class NativeMlps:
     def _add_mlp(self, net: NetSpec, stack: Stack, runtime: Runtime) -> Mlp:
         heads = [head.layer for head in net.heads if head.stack == stack.name]
         sizes = [*(layer.outputs for layer in stack.layers), sum(head.outputs for head in heads)]
-        mlp = Mlp(runtime, stack.layers[0].inputs, sizes, net.activation)
+        mlp = Mlp(runtime, stack.layers[0].inputs, sizes, net.activation, bool(stack.gates))
         *hidden, output = mlp.layers()
-        for layer, (weight, bias) in zip(stack.layers, hidden, strict=True):
+        layers = filter(None, [*stack.layers, stack.gates])
+        for layer, (weight, bias) in zip(layers, hidden, strict=True):
             self._name(layer.name, weight, bias, _WHOLE)
             self.tensors += weight, bias
             if layer.outputs > 1:
@@ -93,7 +94,10 @@ class NativeModel(NumpyModel):
     isa: int | None = None
 
     @classmethod
-    def of(cls, model: Model) -> "NativeModel":
+    def of(cls, model: Model) -> Model:
+        """`model` itself, unless it is a plain MLP."""
+        if type(model) is not NumpyModel or model.net.has_core:
+            return model
         isa = Runtime(1, Heap("a policy")).isa
         return cls(model.net, model.spaces, model.weights, model.normalizer, isa)
 
