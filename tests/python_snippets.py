@@ -341,6 +341,8 @@ CASES = {
         Proxy(Base(p)).size
         made = Partly(n); made, hasattr(made, "child"), getattr(made, "late", 0), made.kind
         Partly(n).last
+        made = Partly(n); "child" in made.__dict__, "late" not in made.__dict__, "kind" in made.__dict__
+        made = Derived(p) if b else Base(p); (word or "bonus") in made.__dict__, "describe" in made.__dict__
         typing.cast(list[Base], items), word in {"up", "down"}, mixed not in {1, 3, -2.5}
         one, two = Base(p), Base(p); made = {one: 1}; made[two if b else one] = q; made[one], two in made, len(made)
         state.all = [Base(one) for one in items]; state.some = set(state.all[::2]); state.some.discard(state.all[n]); [one in state.some for one in state.all], len(state.some), state.some.clear()

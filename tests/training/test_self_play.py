@@ -14,6 +14,7 @@ from puffer.config.settings import PolicyConfig
 from puffer.core.vec_env import engine_of
 from puffer.policy.actors import FunctionActor
 from puffer.policy.model import Model
+from puffer.policy.net_spec import NetSpec
 from puffer.policy.spaces import PolicySpaces
 from puffer.rollout.wrappers.opponents import Opponents
 from puffer.runs import checkpoint
@@ -68,7 +69,8 @@ def scripted(envs, function):
             logits = 100 * np.eye(spaces.action_outputs)[function(obs, None).astype(int)]
             return {"action": logits}, state
 
-    return puffer.Policy(Scripted(None, spaces, {"log_std": np.zeros(0)}, None), PolicyConfig())
+    net = NetSpec.actor_critic(spaces, PolicyConfig())
+    return puffer.Policy(Scripted(net, spaces, {"log_std": np.zeros(0)}, None), PolicyConfig())
 
 
 def always(action):

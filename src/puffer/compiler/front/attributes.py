@@ -22,6 +22,7 @@ from puffer.compiler.model.types import Fixed, Known
 
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _BINDS = (types.FunctionType, types.MethodDescriptorType, types.WrapperDescriptorType, Macro)
+_OWN_DICT = (types.GetSetDescriptorType, types.MemberDescriptorType)  # and not a property
 _PLAIN_LOOKUP = ("builtins", "types", "collections", "functools")  # modules of such C classes
 
 
@@ -37,6 +38,21 @@ class Attributes(Frames):
     def find_attribute(self, holder: Value, name: str) -> Value:
         """The attribute, which may be unset."""
         return self.split([holder], lambda one: self._find(one, name))
+
+    def is_in_dict_of(self, holder: Single, name: Single) -> Value:
+        """`name in holder.__dict__`."""
+        is_object = holder.atom.kind is Kind.OBJECT and not isinstance(holder.atom, Known)
+        is_plain = is_object and not is_library(holder.atom.cls) and holder.atom.cls.__dictoffset__
+        if not is_plain or self.member(holder, "__dict__").type[0].cls not in _OWN_DICT:
+            self.unsupported(f"the __dict__ of a {holder.atom!r}")
+        self._require_plain_lookup(holder.atom.cls)
+
+        def named(text: str) -> Value:
+            if any(one.cls is types.MemberDescriptorType for one in self.member(holder, text).type):
+                self.unsupported(f"looking for the slot {text} in a __dict__")
+            return self.boolean(self.negation(self.has_atom(self.read(holder, text), UNBOUND.atom)))
+
+        return self.split_text(name, named)
 
     def set_attribute(self, holder: Value, name: str, value: Value) -> None:
         def set_in(one: Single) -> None:

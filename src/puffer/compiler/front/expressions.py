@@ -138,6 +138,11 @@ class Expressions(Operators):
             is_search = is_last and isinstance(operator, ast.In | ast.NotIn)
             if is_search and isinstance(part, ast.Set) and _is_plain_search(left, part):
                 part = ast.Tuple(part.elts)
+            if is_search and isinstance(part, ast.Attribute) and part.attr == "__dict__":
+                holder = self.evaluate(part.value)
+                self._at(node)
+                has = self.truth(self.split([holder, left], self.is_in_dict_of))
+                return self.boolean(has if isinstance(operator, ast.In) else self.negation(has))
             right = self.sequence(part) if is_search else self.evaluate(part)
             self._at(node)
             result = self.compare(operator, left, right)
