@@ -1,6 +1,6 @@
-"""A bonus for states that are seldom seen, on MountainCar: python examples/curiosity.py [STEPS]
+"""A bonus for states that are seldom seen, on a sparse task: python examples/curiosity.py [STEPS]
 
-Random play never reaches the flag, so with the env's own rewards there is nothing to learn from.
+The car pays for its fuel, and is paid only at the flag. On those rewards it learns to stand still.
 """
 
 import sys
@@ -10,13 +10,13 @@ import numpy as np
 import puffer
 
 SETTINGS = {"horizon": 64, "minibatch_size": 512, "update_epochs": 2, "learning_rate": 0.005}
-SETTINGS |= {"gamma": 0.99, "gae_lambda": 0.95, "optimizer": "adam", "ent_coef": 0.0}
+SETTINGS |= {"gamma": 0.99, "gae_lambda": 0.95, "policy": {"initial_log_std": -1.0}}
 
 
 class Curiosity(puffer.VecWrapper):
     """Counts the visits to each cell of a grid, and pays more for the cells with fewer."""
 
-    def __init__(self, envs: puffer.VecEnv, cells: int = 16, weight: float = 20.0) -> None:
+    def __init__(self, envs: puffer.VecEnv, cells: int = 16, weight: float = 2.0) -> None:
         super().__init__(envs)
         space = self.single_observation_space
         self.low, self.size = space.low, (space.high - space.low) * 1.001 / cells
@@ -29,8 +29,8 @@ class Curiosity(puffer.VecWrapper):
 
 
 def train(steps: int = 500_000, seed: int = 0, is_curious: bool = True) -> float:
-    """The mean return, which is -200 for a car that never arrives."""
-    with puffer.make("mountain_car", 64) as plain:
+    """The mean return, which is over 90 for a car that arrives, and at most 0 for any other."""
+    with puffer.make("mountain_car_continuous", 64) as plain:
         envs = Curiosity(plain) if is_curious else plain
         run = puffer.train(envs, total_timesteps=steps, seed=seed, out=False, **SETTINGS)
     return run.eval_return

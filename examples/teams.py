@@ -13,6 +13,6 @@ TEAMS = {"prey": "agent_*", "hunters": "adversary_*"}
 if __name__ == "__main__":
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
     run = puffer.train(ENV, teams=TEAMS, total_timesteps=steps, eval_episodes=0, out=False)
-    for name, team in run.teams.items():
-        score = puffer.evaluate(team.policy, ENV, 200, opponent="random").mean_return
+    for name in TEAMS:
+        score = puffer.evaluate(run.teams[name].policy, ENV, 200, opponent="random").mean_return
         print(f"{name} against random play: {score:.1f}")

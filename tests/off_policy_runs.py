@@ -18,6 +18,11 @@ def built(envs, algo, policy=None, **train):
 def train(algo, env=None, policy=None, **settings):
     """Two updates, of 1,000 transitions and 5 gradient steps each, in one agent's env."""
     brief = {"total_timesteps": 2000, "train_freq": 25, "gradient_steps": 1, "learning_starts": 100}
+    brief |= {
+        "n_steps": 1,
+        "anneal_lr": False,
+        "normalize_observations": False,
+    }  # whatever is tuned
     brief |= {"eval_episodes": 0, "out": False} | SMALL
     brief |= {} if isinstance(env, puffer.VecEnv) else {"num_envs": 8}
     policy = {"hidden_size": 16} | (policy or {}) if not callable(policy) else policy

@@ -59,7 +59,7 @@ def test_a_pufferlib_program_with_no_main_guard_runs_with_only_its_imports_chang
 
 def test_only_the_curious_car_reaches_the_flag():
     train = runpy.run_path(str(EXAMPLES / "curiosity.py"))["train"]
-    assert train(is_curious=False) == -200 and train() > -170
+    assert train(is_curious=False) <= 0 and train() > 90
 
 
 def test_the_curriculum_reaches_its_longest_corridor(run):

@@ -18,7 +18,7 @@ from bench.training import one_pass, training_timer
 from puffer.vector.measure import compare, stepper, timer
 
 TAG, TEAMS = "mpe2.simple_tag_v4:parallel_env", {"prey": "agent_*", "hunters": "adversary_*"}
-MEMORY_TASKS = ("RepeatPreviousEasy", "RepeatFirstEasy", "PositionOnlyCartPoleEasy")
+MEMORY_TASKS = ("RepeatPreviousEasy", "PositionOnlyCartPoleEasy", "PositionOnlyPendulumEasy")
 
 
 class Idle(puffer.VecWrapper):
@@ -52,12 +52,12 @@ def curiosity(effort: Effort) -> list[str]:
     curious, plain = (
         [train(steps, seed, flag) for seed in effort.seeds(5)] for flag in (True, False)
     )
-    met = reliable([score > -160 for score in curious]) and max(plain) == -200
+    met = reliable([score >= 90 for score in curious]) and max(plain) < 90
     result = f"returns of {extremes(curious)}; without it, {extremes(plain)}"
     return [
-        "The example's bonus on `mountain_car`",
+        "The example's bonus on `mountain_car_continuous`",
         result,
-        verdict("4 of 5 arrive, and none without", met),
+        verdict("4 of 5 reach 90, and none without", met),
     ]
 
 
@@ -87,7 +87,7 @@ def fine_tuning(effort: Effort) -> list[str]:
 def teams(effort: Effort) -> Iterator[list[str]]:
     seed, games = effort.seeds(1)[0], effort.pick(1000, 1)
     settings: dict[str, Any] = {"teams": TEAMS, "out": False}
-    run, seconds = effort.train(TAG, seed, total_timesteps=4_000_000, **settings)
+    run, seconds = effort.train(TAG, seed, total_timesteps=2_000_000, **settings)
     untrained = Effort(quick=True).train(TAG, seed, learning_rate=0, **settings)[0]
     for name, team in run.teams.items():
         score = puffer.evaluate(team.policy, TAG, 4 * games).mean_return

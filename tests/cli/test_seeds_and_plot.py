@@ -52,7 +52,7 @@ def test_a_bug_under_seeds_comes_with_its_traceback_and_a_crash_names_the_seed(c
     (tmp_path / "buggy.py").write_text("""
 import gymnasium, puffer.training.seeds
 def make():
-    puffer.training.seeds.replace = lambda run, policy: {}["planted"]
+    puffer.training.seeds.replace = lambda run, **changes: {}["planted"]
     return gymnasium.make("CartPole-v1")
 """)
     words = ["--seeds=1", "--vec.backend=serial", *SMALL_FLAGS, "--train.total-timesteps=64"]

@@ -68,7 +68,7 @@ def test_a_cut_damaged_or_foreign_file_is_refused(good, tmp_path, damage, messag
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 3}, "format version 3.*upgrade"),
+        ({"format_version": 4}, "format version 4.*upgrade"),
         ({"config.policy.hidden_size": 10**12}, "hidden_size"),
         ({"config.policy.hidden_size": 65_536}, "has shape"),
         ({"config.policy.hidden_size": 65_536, "config.policy.core": "lstm"}, "has shape|network"),

@@ -55,10 +55,11 @@ class NumpyModel(Model):
         if self.normalizer:
             mean, scale = self.normalizer.coefficients
             features = ((features - mean) * scale).clip(-CLIP, CLIP)
-        paths, tops, after = {head: self.net.path_to(head) for head in heads}, {}, state.copy()
+        paths, tops = {head: self.net.path_to(head) for head in heads}, {}
+        after = state.copy() if self.net.has_core else state
         for index, stack in enumerate(self.net.stacks):
             if stack.core or any(stack is used for used, _ in paths.values()):
-                memory = after[:, index * stack.width :][:, : stack.width]
+                memory = after[:, index * stack.width :][:, : stack.width] if stack.core else after
                 tops[stack.name] = self._through(stack, features, memory)
         outputs = {head: self._linear(last, tops[on.name]) for head, (on, last) in paths.items()}
         return outputs, after

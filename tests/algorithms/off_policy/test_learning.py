@@ -67,14 +67,12 @@ class Flat(torch.nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("algo", "policy"), [("dqn", None), ("td3", None), ("dqn", Flat), ("sac", Flat)]
+    ("algo", "policy"), [("dqn", None), ("td3", Flat), ("dqn", Flat), ("sac", Flat)]
 )
 def test_torch_learns_from_images_and_its_policy_loads(algo, policy, tmp_path):
     env = {"env_kwargs": {"is_discrete": algo == "dqn"}, "compile": False, "backend": "serial"}
     settings = {"total_timesteps": 800, "train_freq": 1, "learning_rate": 0.002, "out": tmp_path}
-    settings |= {"sac": {"ent_coef": 0.02}, "td3": {"learning_rate": 5e-4, "num_envs": 2}}.get(
-        algo, {}
-    )
+    settings |= {"sac": {"ent_coef": 0.02}, "td3": {"policy_delay": 4, "num_envs": 4}}.get(algo, {})
     assert train(algo, Lamp, policy, **settings | env).learner == "torch"
     loaded = puffer.load(tmp_path, policy=policy)
     assert puffer.evaluate(loaded, Lamp, 20, **env).mean_return > 0.85

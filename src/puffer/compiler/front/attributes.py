@@ -50,7 +50,8 @@ class Attributes(Frames):
         def named(text: str) -> Value:
             if any(one.cls is types.MemberDescriptorType for one in self.member(holder, text).type):
                 self.unsupported(f"looking for the slot {text} in a __dict__")
-            return self.boolean(self.negation(self.has_atom(self.read(holder, text), UNBOUND.atom)))
+            is_unset = self.has_atom(self.read(holder, text), UNBOUND.atom)
+            return self.choose(is_unset, lambda: constant(False), lambda: constant(True))
 
         return self.split_text(name, named)
 
