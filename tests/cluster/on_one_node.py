@@ -146,6 +146,18 @@ class TestConnected:
         expected = history(puffer.make(env, num_envs, backend="serial"))
         assert history(make(env, num_envs, num_workers=workers)) == expected
 
+    def test_a_wrapper_around_actors_trains_as_one_around_serial(self):
+        class Doubled(puffer.VecWrapper):
+            def after_step(self, rows):
+                self.observations[rows] *= 2
+
+        found = []
+        for envs in make("CartPole-v1", 4, num_workers=1), puffer.make("CartPole-v1", 4):
+            with Doubled(envs) as doubled:
+                run = puffer.train(doubled, total_timesteps=1, eval_episodes=0, out=False)
+            found.append(weights_of(run.policy))
+        np.testing.assert_equal(*found)
+
     def test_batches_come_in_turn_as_on_serial_by_ray_calls_if_there_is_tls(self, monkeypatch):
         def batches(envs):
             with envs:

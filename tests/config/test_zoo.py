@@ -119,3 +119,14 @@ def doubling(template):
 def test_a_mistake_is_refused_with_its_file(read, text, message):
     with pytest.raises(UserError, match=rf"ppo\.yml: .*({message})"):
         read(text)
+
+
+def test_an_off_policy_entry_is_read_with_its_algorithm(tmp_path):
+    entry = "Walk-v1: {n_envs: 2, train_freq: 4, gradient_steps: -1, batch_size: 40, n_steps: 3, "
+    (tmp_path / "td3.yml").write_text(entry + "noise_type: normal, noise_std: 0.3, tau: 0.1}")
+    config = apply_file(tuned("Walk-v1", "td3"), tmp_path / "td3.yml", "Walk-v1")
+    train = {"train_freq": 4, "gradient_steps": 8, "minibatch_size": 40, "n_steps": 3}
+    wanted = {"train": train | {"action_noise": 0.3, "tau": 0.1}, "vec": {"num_envs": 2}}
+    assert config == Config.defaults("td3").updated(wanted)
+    with pytest.raises(UserError, match=r"ppo does not use train\.action_noise"):
+        apply_file(tuned("Walk-v1"), tmp_path / "td3.yml", "Walk-v1")

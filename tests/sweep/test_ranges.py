@@ -84,3 +84,17 @@ def test_default_ranges_hold_only_legal_settings_around_any_start(train):
 def test_a_bad_range_is_refused_by_name(tmp_path, line, message):
     with pytest.raises(ValueError, match=f"ranges.toml: sweep.*{message}"):
         read(tmp_path, f"[sweep]\n{line}")
+
+
+@pytest.mark.parametrize(
+    ("algo", "own"),
+    [("a2c", "horizon"), ("dqn", "exploration_fraction"), ("ddpg", "action_noise"), ("sac", "tau")],
+)
+def test_each_algorithms_default_ranges_give_settings_that_it_takes(algo, own):
+    config = Config.defaults(algo)
+    drawn = draws(ranges.defaults(config, vary_length=True), 20)
+    assert len(set(drawn[f"train.{own}"])) > 1
+    for name, values in drawn.items():
+        section, key = name.split(".")
+        for value in values:
+            assert ranges.current(config.updated({section: {key: value}}), name) == value

@@ -58,6 +58,7 @@ def test_nested_final_observations_reach_the_batch(make):
         (Echo, {}, 64),
         (lambda buf: Echo(buf=buf), {}, 64),
         (Echo, {"num_envs": 16}, 16 * 64),
+        (Echo, {"env_kwargs": [{}] * 16}, 16 * 64),
         (Echo, {"env_kwargs": {"num_agents": 2}}, 16 * 2),
     ],
 )

@@ -93,7 +93,7 @@ def test_each_team_learns_in_its_own_spaces_and_is_logged_loaded_and_exported(le
 
 @pytest.mark.parametrize("policy", [{"frame_stack": 2}, {"core": "mingru"}, Plain])
 def test_a_resumed_run_ends_as_an_unbroken_one(policy, tmp_path):
-    settings = {"teams": {"red": "agent_0", "blue": "agent_1"}, "self_play": False}
+    settings = {"teams": {"red": "agent_0", "blue": "agent_1"}}
     settings |= {"policy": policy, "normalize_observations": True, "eval_episodes": 4}
     whole = train("connect4", tmp_path / "whole", **settings)
     train("connect4", tmp_path / "half", callbacks=stop_after(2), **settings)
@@ -156,7 +156,7 @@ def test_an_error_reaches_the_caller_and_leaves_no_thread(where, monkeypatch):
             {"teams": TEAMS | {"ghosts": "ghost*"}},
             r"'ghost\*' of team ghosts matches no agent; .*pilot",
         ),
-        ({"teams": {"most": "pi*"}}, "counter is in none"),
+        ({"teams": {"most": "pi*"}}, "none has counter"),
         ({"teams": TEAMS | {"all": "*_1"}}, "picker_1 is in two teams, all and pickers"),
         ({"teams": {"=A1": "*"}}, "cannot be named '=A1'"),
         ({"teams": {"all": None}}, "needs a pattern"),

@@ -32,7 +32,6 @@ def slots_by_team(
     engine: Engine, teams: Mapping[str, Iterable[str]], is_everyone: bool = True
 ) -> dict[str, list[int]]:
     names, owners = agent_names(engine), dict[int, str]()
-    known = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
     for team, patterns in teams.items():
         for pattern in patterns:
             slots = [
@@ -41,16 +40,18 @@ def slots_by_team(
             if not slots:
                 raise InvalidValue(
                     f"the pattern {pattern!r} of team {team} matches no agent; "
-                    f"{engine.name} has {known}"
+                    f"{engine.name} has {_listed(names)}"
                 )
             for slot in slots:
                 if owners.setdefault(slot, team) != team:
                     raise InvalidValue(f"{names[slot]} is in two teams, {owners[slot]} and {team}")
     if is_everyone and (left := [name for slot, name in enumerate(names) if slot not in owners]):
-        raise InvalidValue(
-            f"every agent needs a team, but {', '.join(left[:_MOST_NAMED])} is in none"
-        )
+        raise InvalidValue(f"every agent needs a team, but none has {_listed(left)}")
     return {team: sorted(slot for slot in owners if owners[slot] == team) for team in teams}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
 
 
 class TeamEngine(Engine):

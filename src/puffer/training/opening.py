@@ -30,7 +30,7 @@ def open_for_training(
     """
     vec, options = config.vec, (make_args, module, ranks)
     is_free = isinstance(vec.num_envs, DefaultCount) and not (vec.num_workers or vec.batch_size)
-    if source.is_ocean or source.is_list or not is_free:
+    if source.is_ocean or source.is_list or "env_kwargs" in make_args or not is_free:
         return _open_as_set(stack, source, config, *options)
     single = config.updated({"vec": {"num_envs": ranks.size}})
     guess = single if makes_puffer_env(source) else config

@@ -54,6 +54,10 @@ class Run:
         """What a notebook shows: a summary, and the learning curve."""
         scores = {name: own.eval_return for name, own in (self.teams or {"": self}).items()}
         words = [f"{count(self.steps)} steps of {self.algo} in {duration(self.seconds)}"]
-        words += [f"{name} return {figure(one)}" for name, one in scores.items() if one is not None]
+        words += [
+            f"{name} return {figure(one)}".strip()
+            for name, one in scores.items()
+            if one is not None
+        ]
         words += [f"saved in {self.folder}"] * (self.folder is not None)
         return f"<p>{html.escape('; '.join(words))}</p>{self._curves.as_html()}"

@@ -27,7 +27,7 @@ from puffer.training.result import Run
 from puffer.training.resuming import Resume
 from puffer.training.scorer import scorer
 from puffer.training.scoring import Watch
-from puffer.training.teams import TeamTrainer
+from puffer.training.teams import TeamTrainer, without_self_play
 from puffer.training.trainer import Trainer
 from puffer.util.extras import require_extra
 from puffer.util.ranks import ALONE, Ranks
@@ -65,6 +65,7 @@ def run(
 
     `watch` is told how far each evaluation is.
     """
+    config = without_self_play(config)
     if ranks.size > 1:
         require_extra("torch", "torch")
         ranks.join()

@@ -22,13 +22,21 @@ from puffer.rollout.env_stats import EnvStats
 from puffer.rollout.teams import TeamEngine, slots_by_team
 from puffer.training.trainer import Trainer
 from puffer.util.ranks import Ranks
+from puffer.util.text import note
 from puffer.util.turns import Coroutine
+
+
+def without_self_play(config: Config) -> Config:
+    """An env's tuned settings may ask for it, with a target that is against random play."""
+    if not (config.train.self_play and patterns_by_team(config.train)):
+        return config
+    note("the teams play each other, so train.self_play is off")
+    return config.updated({"train": {"self_play": False}, "info": {"target_return": None}})
 
 
 def check_teams(config: Config, engine: Engine, ranks: Ranks, module: object) -> None:
     assert isinstance(config.train, PpoConfig)
     for what, is_given in [
-        ("train.self_play", config.train.self_play),
         ("train.overlap", config.train.overlap),
         ("vec.rollouts=local", config.vec.rollouts == "local"),
         ("vec.batch_size", engine.batch_size < engine.num_envs),

@@ -21,6 +21,7 @@ from gymnasium.envs.registration import (
 from puffer.core.recipe import CREATOR, EnvRecipe, EnvSource
 from puffer.emulation.group import Creator
 from puffer.emulation.puffer_env import PufferEnv
+from puffer.emulation.wrappers import GymnasiumPufferEnv, PettingZooPufferEnv
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 from puffer.ocean import catalog
 from puffer.util.machine import require_memory
@@ -69,11 +70,12 @@ def locate(env: Any) -> EnvSource:
 
 
 def makes_puffer_env(source: EnvSource) -> bool:
-    """Whether that shows without building one."""
+    """Whether the env writes its own rows, as far as that shows without building one."""
     creator: Any = source.creators[0]
     while isinstance(creator, partial):
         creator = creator.func
-    return isinstance(creator, type) and issubclass(creator, PufferEnv)
+    is_own = isinstance(creator, type) and issubclass(creator, PufferEnv)
+    return is_own and not issubclass(creator, GymnasiumPufferEnv | PettingZooPufferEnv)
 
 
 def bound_creators(recipe: EnvRecipe, num_envs: int | None) -> list[Creator]:
