@@ -1,10 +1,8 @@
 """Time to score on the Ocean envs that `race` and `selfplay` leave."""
 
 from bench.effort import Effort
-from bench.peers.install import require
 from bench.report.page import Block
 from bench.scoring import time_to_score
-from puffer.config.files import tuned
 
 ALLOWED = {  # seconds
     "acrobot": None,
@@ -22,6 +20,4 @@ ALLOWED = {  # seconds
 
 
 def measure(effort: Effort) -> Block:
-    if any(tuned(env).policy.core != "none" for env in ALLOWED):
-        require("torch")
     return Block(*time_to_score(ALLOWED, effort, seeds=5))
