@@ -11,7 +11,7 @@ ENV = "mpe2.simple_tag_v4:parallel_env"
 TEAMS = {"prey": "agent_*", "hunters": "adversary_*"}
 
 if __name__ == "__main__":
-    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
+    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
     run = puffer.train(ENV, teams=TEAMS, total_timesteps=steps, eval_episodes=0, out=False)
     for name in TEAMS:
         score = puffer.evaluate(run.teams[name].policy, ENV, 200, opponent="random").mean_return

@@ -87,7 +87,7 @@ def fine_tuning(effort: Effort) -> list[str]:
 def teams(effort: Effort) -> Iterator[list[str]]:
     seed, games = effort.seeds(1)[0], effort.pick(1000, 1)
     settings: dict[str, Any] = {"teams": TEAMS, "out": False}
-    run, seconds = effort.train(TAG, seed, total_timesteps=2_000_000, **settings)
+    run, seconds = effort.train(TAG, seed, total_timesteps=4_000_000, **settings)
     untrained = Effort(quick=True).train(TAG, seed, learning_rate=0, **settings)[0]
     for name, team in run.teams.items():
         score = puffer.evaluate(team.policy, TAG, 4 * games).mean_return
