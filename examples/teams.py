@@ -14,5 +14,5 @@ if __name__ == "__main__":
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
     run = puffer.train(ENV, teams=TEAMS, total_timesteps=steps, eval_episodes=0, out=False)
     for name in TEAMS:
-        score = puffer.evaluate(run.teams[name].policy, ENV, 200, opponent="random").mean_return
+        score = puffer.evaluate(run.teams[name].policy, ENV, 400, compile=False).mean_return
         print(f"{name} against random play: {score:.1f}")

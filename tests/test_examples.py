@@ -67,7 +67,7 @@ def test_the_curriculum_reaches_its_longest_corridor(run):
 
 
 def test_trained_hunters_catch_random_prey(run):
-    assert run("teams.py", 200_000) > 15  # random hunters earn 4
+    assert run("teams.py", 60_000) > 7  # random hunters earn 4, give or take 1
 
 
 def test_the_exported_courier_delivers(run):

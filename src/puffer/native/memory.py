@@ -4,6 +4,9 @@ import numpy as np
 
 from puffer.util.machine import require_memory
 
+# NumPy reuses smaller blocks without freeing them, so ASan would keep an old arena's red zones.
+_LEAST_BYTES = 1024
+
 
 class Heap:
     """Allocates zeroed bytes, and refuses once they would not all fit. `what` names their use."""
@@ -14,4 +17,4 @@ class Heap:
     def __call__(self, size: int) -> np.ndarray:
         require_memory(self._total + size, self._what)
         self._total += size
-        return np.zeros(size, np.uint8)
+        return np.zeros(max(size, _LEAST_BYTES), np.uint8)
