@@ -17,4 +17,4 @@ class Heap:
     def __call__(self, size: int) -> np.ndarray:
         require_memory(self._total + size, self._what)
         self._total += size
-        return np.zeros(max(size, _LEAST_BYTES), np.uint8)
+        return np.zeros(max(size, _LEAST_BYTES), np.uint8)[:size]
