@@ -161,6 +161,7 @@ def test_an_error_reaches_the_caller_and_leaves_no_thread(where, monkeypatch):
         ({"teams": {"=A1": "*"}}, "cannot be named '=A1'"),
         ({"teams": {"all": None}}, "needs a pattern"),
         ({"teams": "all"}, "entries like prey="),
+        ({"extra_loss": lambda module, batch: 0}, "does not go with extra_loss"),
         ({"batch_size": 4}, r"does not go with vec\.batch_size"),
     ],
 )

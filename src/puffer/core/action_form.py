@@ -1,5 +1,6 @@
 """How a flat row of actions becomes a value of the env's own space, as plain data."""
 
+import functools
 import json
 import math
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ class ActionForm:
         return json.dumps(asdict(self), default=str)
 
     @classmethod
+    @functools.lru_cache  # a policy asks at every step
     def parse(cls, text: str) -> "ActionForm":
         def built(entries: dict[str, Any]) -> "ActionForm":
             lists: Any = {k: tuple(v) for k, v in entries.items() if isinstance(v, list)}

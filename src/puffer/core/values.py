@@ -82,11 +82,11 @@ def encode_text(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass").replace(b"\0", b"\xc0\x80")
 
 
-def text_array(value: Any, width: int, label: str) -> np.ndarray:
-    """Padded bytes, from strings or from such bytes."""
-    if (texts := np.asarray(value)).dtype.kind != "U":
+def field_array(value: Any, kind: str, shape: tuple[int, ...], label: str) -> np.ndarray:
+    """A field's values. A text may come as strings, or as its padded bytes."""
+    if kind != "text" or (texts := np.asarray(value)).dtype.kind != "U":
         return numbers(value, label)
-    encoded = [encode_text(text) for text in texts.ravel().tolist()]
+    (width,), encoded = shape, [encode_text(text) for text in texts.ravel().tolist()]
     if (longest := max(map(len, encoded), default=0)) > width:
         raise BadData(f"{label} of {longest} bytes, but there is room for {width}")
     return np.array(encoded, f"S{width}").view(np.uint8).reshape(*texts.shape, width)

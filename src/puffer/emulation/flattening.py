@@ -11,11 +11,10 @@ from puffer.core.values import (
     brief,
     dotted,
     exact_array,
-    numbers,
+    field_array,
     subscripts,
-    text_array,
 )
-from puffer.emulation.observations import Field, ObservationLayout
+from puffer.emulation.observations import ObservationLayout
 from puffer.emulation.tree import Node
 from puffer.errors import InvalidValue
 
@@ -32,7 +31,8 @@ def flat_rows(layout: ObservationLayout, nested: Any) -> np.ndarray:
     rows = None
     for path, value in _leaves(layout, nested):
         field, label = layout.fields[path], f"observation{subscripts(path)}"
-        array, shape = _as_array(value, field, label), field.box.shape
+        shape = field.box.shape
+        array = field_array(value, field.kind, shape, label)
         if rows is None:
             leading = array.shape[: max(array.ndim - len(shape), 0)]
             rows = np.zeros((*leading, *layout.space.shape), layout.space.dtype)
@@ -77,9 +77,3 @@ def _entries(value: Any, count: int, label: str) -> list[Any]:
     if not isinstance(value, tuple | list) or len(value) != count:
         raise BadData(f"{label} = {brief(value)}, but it must be a tuple of {count}")
     return list(value)
-
-
-def _as_array(value: Any, field: Field, label: str) -> np.ndarray:
-    if field.kind == "text":
-        return text_array(value, field.box.shape[0], label)
-    return numbers(value, label)

@@ -8,7 +8,7 @@ import numpy as np
 
 from puffer.core.batch import Field
 from puffer.core.optional_masks import KEY
-from puffer.core.values import BadData, exact_array, numbers, text_array
+from puffer.core.values import BadData, exact_array, field_array
 from puffer.errors import InvalidValue
 from puffer.policy.spaces import PolicySpaces
 
@@ -37,8 +37,8 @@ def flat_rows(obs: Any, spaces: PolicySpaces, dropped: Sequence[str]) -> np.ndar
     for name, field in fields.items():
         label = f"observations[{name!r}]" if name else "observations"
         try:
-            array = _as_array(found[name], field, label)
-            if (array.shape == field.shape and array.shape[1:] != field.shape) or not array.ndim:
+            array = field_array(found[name], field.kind, field.shape, label)
+            if array.shape in (field.shape, ()):
                 raise BadData(f"{label} of one observation; give each array a first axis")
             raw = np.zeros((len(array), size), np.uint8) if raw is None else raw
             array = exact_array(array, (len(raw), *field.shape), np.dtype(field.dtype), label)
@@ -62,7 +62,3 @@ def _leaves(value: Any, name: str, known: set[str]) -> Iterator[tuple[str, Any]]
         return
     for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
         yield from _leaves(part, f"{name}.{key}" if name else str(key), known)
-
-
-def _as_array(value: Any, field: Field, label: str) -> np.ndarray:
-    return text_array(value, field.size, label) if field.kind == "text" else numbers(value, label)

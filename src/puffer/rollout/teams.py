@@ -144,7 +144,7 @@ class TeamActor(Actor):
 
 
 class ActorsBySlot(Actor):
-    """`owners` has an index into `actors` for each of an env's slots."""
+    """`owners` has an index into `actors` for each of the batch's rows."""
 
     def __init__(self, actors: list[Actor], owners: np.ndarray) -> None:
         self._actors, self._owners = actors, owners
@@ -154,8 +154,7 @@ class ActorsBySlot(Actor):
 
     def act(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         actions = np.zeros((len(rows), *batch.spec.action_shape))
-        owners = np.resize(self._owners, batch.num_rows)
-        fill_actions(actions, self._actors, owners, batch, rows)
+        fill_actions(actions, self._actors, self._owners, batch, rows)
         return actions
 
     def reset(self, rows: np.ndarray) -> None:

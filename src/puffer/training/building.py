@@ -6,7 +6,6 @@ from typing import Any
 from puffer.config.settings import Config
 from puffer.config.teams import patterns_by_team
 from puffer.core.engine import Engine
-from puffer.errors import InvalidValue
 from puffer.policy.model import Model
 from puffer.policy.stacking import frame_of
 from puffer.training.env_wrappers import warn_of_normalizer
@@ -59,9 +58,7 @@ def build_trainer(
 
     trainer: Trainer | TeamTrainer
     if teams:
-        check_teams(config, engine, ranks, module)
-        if extra_loss is not None:
-            raise InvalidValue("train.teams does not go with extra_loss")
+        check_teams(config, engine, ranks, module, extra_loss)
         trainer = TeamTrainer(config, engine, build, {k: v.spaces for k, v in saved.items()})
     else:
         trainer = build("", engine)

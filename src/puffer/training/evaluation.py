@@ -209,7 +209,7 @@ def teams_actor(policy: Policy, opponent: Any, engine: Engine, deterministic: bo
         view = TeamEngine(engine, slots[team.name], wants_masks=wants_masks)
         owners[slots[team.name]] = len(actors)
         actors.append(TeamActor(view, _model_actor(own, view, deterministic)))
-    return ActorsBySlot([*actors, RandomActor()], owners)
+    return ActorsBySlot([*actors, RandomActor()], np.tile(owners, engine.num_envs))
 
 
 def _model_actor(policy: Policy, engine: Engine, deterministic: bool) -> Actor:

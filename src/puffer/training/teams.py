@@ -34,7 +34,9 @@ def without_self_play(config: Config) -> Config:
     return config.updated({"train": {"self_play": False}, "info": {"target_return": None}})
 
 
-def check_teams(config: Config, engine: Engine, ranks: Ranks, module: object) -> None:
+def check_teams(
+    config: Config, engine: Engine, ranks: Ranks, module: object, extra_loss: object
+) -> None:
     assert isinstance(config.train, PpoConfig)
     for what, is_given in [
         ("train.overlap", config.train.overlap),
@@ -43,6 +45,7 @@ def check_teams(config: Config, engine: Engine, ranks: Ranks, module: object) ->
         ("several ranks", ranks.size > 1),
         ("envs on a GPU", engine.batch.spec.device is not None),
         ("one module for all; give its class", hasattr(module, "training")),
+        ("extra_loss", extra_loss is not None),
     ]:
         if is_given:
             raise InvalidValue(f"train.teams does not go with {what}")
