@@ -68,7 +68,7 @@ def main(words: list[str] | None = None) -> int:
             traceback.print_exc()
             failed.append(name)
             continue
-        print(f"{block.text}\n", flush=True)
+        print(f"{block.text}\n{block.remark}\n", flush=True)
         if arguments.output:
             page.write(arguments.output, name, block)
         print(f"== {name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)

@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 import puffer
+from bench.fixed_cycles import best_fixed_cycle
+from bench.greedy_capturer import GreedyCapturer
 from bench.two_ply import TwoPly
 from puffer import Policy
 from puffer.config.files import tuned
@@ -105,6 +107,29 @@ def _wins_against_search(env: str, policy: Policy, seed: int) -> float:
     return puffer.evaluate(policy, env, 4000, opponent=TwoPly(seed), seed=seed).win_rate
 
 
+def _wins_against_greed(env: str, policy: Policy, seed: int) -> float:
+    return puffer.evaluate(policy, env, 4000, opponent=GreedyCapturer(seed), seed=seed).win_rate
+
+
+def _metric(name: str, games: int, **parameters: int) -> Measure:
+    """The mean of one of the env's own metrics."""
+
+    def measure(env: str, policy: Policy, seed: int) -> float:
+        with puffer.make(env, games, env_kwargs=parameters) as envs:
+            return puffer.evaluate(policy, envs, envs.num_agents, seed=SEED + seed).metrics[name]
+
+    return measure
+
+
+@cache
+def _fixed_waiting() -> float:
+    return best_fixed_cycle(tries=10_000)
+
+
+def _waiting_saved(env: str, policy: Policy, seed: int) -> float:
+    return 1 - _metric("waiting", 100)(env, policy, seed) / _fixed_waiting()
+
+
 def _holds_against_random(env: str, policy: Policy, seed: int) -> float:
     match = puffer.evaluate(policy, env, 2000, opponent="random", seed=seed, num_envs=32)
     return 1 - match.loss_rate
@@ -127,5 +152,14 @@ GOALS: dict[str, list[Goal]] = {
         Goal("wins against random play", 0.99, _wins_against_random),
         Goal("wins against a two-ply search", 0.8, _wins_against_search),
     ],
+    "craft": [Goal("achievements an episode", 10, _metric("achievements", 500), ".1f")],
+    "go": [
+        Goal("wins against random play", 0.99, _wins_against_random),
+        Goal("wins against a greedy capturer", 0.8, _wins_against_greed),
+    ],
+    "tetris": [Goal("lines a game", 50, _metric("lines", 200), ".0f")],
+    "kitchen": [Goal("soups in the small layout", 9, _metric("soups", 100), ".1f")],
+    "battle": [Goal("wins against the rush", 0.9, _metric("won", 200, rush=1))],
+    "traffic": [Goal("less waiting than the best fixed cycle", 0.2, _waiting_saved)],
     TICTACTOE: [Goal("games not lost to random play", 0.99, _holds_against_random)],
 }

@@ -8,10 +8,17 @@ from puffer.core.vec_env import engine_of
 from puffer.vector.measure import Timer, timer
 
 
-def ocean_timer(name: str, rows: int, threads: int = 1, copy: bool = False) -> Timer:
-    """Replays random actions. An env with action masks is rewound to keep them legal."""
+def ocean_timer(
+    name: str, rows: int, threads: int = 1, copy: bool = False, varied: str = ""
+) -> Timer:
+    """Replays random actions. An env with action masks is rewound to keep them legal.
+
+    Each env has its own value of the parameter `varied`, within a tenth of the default.
+    """
     num_envs = max(1, rows // puffer.make(name).agents_per_env)
     envs = puffer.make(name, num_envs, threads=threads, copy=copy, seed=0)
+    if varied:
+        envs.set_attr_each(varied, envs.get_attr(varied, 0)[0] * np.linspace(0.9, 1.1, num_envs))
     envs.reset()
     rng, step = np.random.default_rng(0), envs.step
     masked = envs.action_masks is not None

@@ -1,4 +1,8 @@
-"""Y, the yardstick: the steps per second of Gymnasium's NumPy CartPole with 1024 envs."""
+"""Y, the yardstick: the steps per second of Gymnasium's NumPy CartPole with 1024 envs.
+
+It installs anywhere, so a target in Y holds on a faster or a slower machine. Targets are set for
+AVX-512, and are halved on AVX2 and quartered on Arm or SSE2.
+"""
 
 import gymnasium
 

@@ -7,6 +7,7 @@ trained policy. It is read from `--runs`/NAME, and trained there first if that i
 import argparse
 import re
 import textwrap
+from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -30,15 +31,16 @@ INTRODUCTION = """\
 
 Ocean's built-in envs. `./puffer train NAME` learns one, `./puffer play NAME` gives you the keys,
 and `--env.KEY VALUE` or `env_kwargs` sets a parameter. A return is the mean over episodes, or with
-several agents over their lives; random play picks among the legal moves. `docs/make_gallery.py`
-writes this page. Snake's picture is of a small arena.
+several agents over their lives; random play picks among the legal moves. Both returns are under
+the tuned settings. `docs/make_gallery.py` writes this page. Snake's picture is of a small arena.
 """
 # The frame to show of each env's play, where 60 will not do.
 MOMENTS = {"breakout": 1500, "connect4": 13, "g2048": 560, "pong": 700, "squared": 1, "tmaze": 0}
 MOMENTS |= {"acrobot": 55, "pendulum": 25, "mountain_car": 85, "snake": 150, "warehouse": 120}
+MOMENTS |= {"battle": 14, "craft": 70, "go": 50, "kitchen": 45, "tetris": 400, "traffic": 110}
 SHOWN_AT_RANDOM = {"connect4", "tmaze"}  # a still of these looks the same with any player
 SMALLER = {"snake": {"agents": 20, "width": 40, "height": 40, "food": 40}}
-ANIMATED = ["breakout", "drone", "snake", "warehouse"]
+ANIMATED = ["craft", "tetris", "battle", "breakout"]
 TILE, ANIMATION_FPS, ANIMATION_SECONDS = 200, 12.5, 7
 
 
@@ -56,7 +58,8 @@ def remark(name: str, macros: str) -> str:
 
 
 def random_return(name: str) -> float:
-    envs = puffer.make(name, 1024 // puffer.make(name).agents_per_env, threads=1, copy=False)
+    make = partial(puffer.make, name, env_kwargs=tuned(name).env, threads=1, copy=False)
+    envs = make(1024 // make().agents_per_env)
     envs.reset(seed=0)
     rng, playing, returns = np.random.default_rng(0), np.ones(envs.num_agents, bool), []
     while playing.any():
@@ -75,11 +78,13 @@ def section(name: str) -> str:
     shape = " x ".join(map(str, observed.shape))
     actions = f"{acted.shape[0]} continuous" if acted.shape else f"{acted.n} choices"
     masked = "" if envs.action_masks is None else ", with masks"
-    target = tuned(name).info.target_return
+    target, own = tuned(name).info.target_return, tuned(name).env
+    given = ", ".join(f"`{key} = {value:g}`" for key, value in own.items())
     keys = [entry.split("=")[0] for entry in Viewer(engine_of(envs), 0).keys.split()]
     facts = {
         "Observation": (f"{shape} {observed.dtype}", remark(name, "OBS_SHAPE")),
         "Action": (actions + masked, remark(name, "ACTIONS|CONTINUOUS")),
+        **({"Tuned settings use": (given,)} if given else {}),
         "Target return": ("none" if target is None else f"{target:g}",),
         "Random play's return": (f"{float(f'{random_return(name):.3g}'):g}",),
         "Keys": (", ".join(key for key in keys if key != "none"),),
@@ -88,6 +93,18 @@ def section(name: str) -> str:
         f"| `{p.name}` | {p.default:.12g} | {p.low:.12g} to {p.high:.12g} | {p.help} |"
         for p in Definition(name).parameters.values()
     ]
+    definition = Definition(name)
+    shapes = definition.shape(definition.values({}))["data_shapes"]
+    for entry, sizes in zip(definition.data.values(), shapes, strict=True):
+        size = " x ".join("any" if one < 0 else str(one) for one in sizes)
+        limits = f"{entry.low:g} to {entry.high:g}"
+        parameters.append(
+            f"| `{entry.name}` | none; an array of {size} | {limits} | {entry.help} |"
+        )
+    if metrics := [
+        f"`{k}` ({text})" if text else f"`{k}`" for k, text in definition.metrics.items()
+    ]:
+        facts["Metrics"] = (", ".join(metrics),)
     return "\n".join(
         [
             f"## {name}\n\n![{name}](images/{name}.png)\n\n{rules(name)}\n",
@@ -106,7 +123,7 @@ def section(name: str) -> str:
 
 def performance(name: str, runs: Path, steps: int) -> Viewer:
     """A viewer of the env being played, some steps in."""
-    engine = engine_of(puffer.make(name, env_kwargs=SMALLER.get(name)))
+    engine = engine_of(puffer.make(name, env_kwargs=SMALLER.get(name, tuned(name).env)))
     viewer = Viewer(engine, seed=1)
     if name in SHOWN_AT_RANDOM:
         viewer.start([RandomActor(1)])
@@ -150,10 +167,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=DOCS.parent / "build" / "gallery")
     parser.add_argument("--text", action="store_true")
+    parser.add_argument("stills", nargs="*", metavar="ENV", help="by default, all are made anew")
     arguments = parser.parse_args()
     names = puffer.ocean.names()
     (DOCS / "gallery.md").write_text("\n".join([INTRODUCTION, *map(section, names)]))
     if not arguments.text:
-        for env in names:
+        for env in arguments.stills or names:
             save_still(env, arguments.runs)
         save_animation(arguments.runs)

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from bench.gpu.__main__ import Stage, run_all
+
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT))
-from bench.gpu.__main__ import Stage, run_all  # noqa: E402
 
 
 def stage(title, code, seconds=60, is_vital=False):

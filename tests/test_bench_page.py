@@ -1,19 +1,15 @@
 """How bench/run writes docs/performance.md. Nothing is measured here, and no peer is needed."""
 
 import re
-import sys
-from pathlib import Path
 
 import pytest
-from PIL import Image
-
-from puffer.vector.measure import Spread
-
-sys.path.append(str(Path(__file__).resolve().parent.parent))
 from bench import __main__ as command
 from bench.report import cells, page
 from bench.report.chart import Chart
 from bench.sections import SECTIONS
+from PIL import Image
+
+from puffer.vector.measure import Spread
 
 
 def block(name, text):
@@ -32,6 +28,15 @@ def test_a_block_is_replaced_and_all_else_is_left_alone(path):
     for text in ("a first | table", r"new \1"):
         page.write(path, "scores", page.Block(text))
     assert path.read_text("utf-8") == before.replace("old", r"new \1")
+
+
+def test_the_page_gets_no_column_of_targets(path):
+    full = cells.table(["Env", "Target", "Speed", "In Y"], [["a", "1: met", "2", "3"], ["b"]])
+    page.write(path, "scores", page.Block(f"{full}\n\nTarget", remark="Y was 9"))
+    narrow = cells.table(["Env", "Speed"], [["a", "2"], ["b"]])
+    assert block("scores", f"{narrow}\n\nTarget") in path.read_text("utf-8")
+    text = command.PAGE.read_text("utf-8")
+    assert page.for_readers(text) == text and not re.search(r"missed|\bY\b", text)
 
 
 def test_a_chart_is_saved_where_its_block_links_to(path):

@@ -21,6 +21,7 @@ class Section(NamedTuple):
 
 SECTIONS = {
     "ocean": Section("Ocean's steps/s, beside Gymnasium, EnvPool and gymnax"),
+    "jax_envs": Section("craft and go, beside Craftax-Classic and pgx", default=False),
     "threads": Section("two threads against one, from 1,024 to 102,400 envs"),
     "compiled": Section("compiled Python envs, beside a plain loop and EnvPool"),
     "suites": Section("compiled MiniGrid, PettingZoo and MuJoCo, beside a plain loop and EnvPool"),
@@ -36,6 +37,7 @@ SECTIONS = {
     "race": Section("time to score on CartPole and Pendulum, beside JAX and Stable-Baselines3"),
     "scores": Section("time to score on Ocean's other envs"),
     "selfplay": Section("time to score on connect4 and tictactoe"),
+    "research": Section("time to score on Ocean's six harder envs", default=False),
     "wrapped_scores": Section("learning MuJoCo, MiniGrid and MPE envs", default=False),
     "lander": Section("time to score on LunarLander, beside Stable-Baselines3", default=False),
     "algorithms": Section("time to score with DQN, A2C, SAC, TD3, DDPG and HER", default=False),

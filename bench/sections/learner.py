@@ -31,8 +31,9 @@ def operations(hidden_size: int) -> int:
 
 def row(what: str, found: Comparison[str], key: str, to: str, target: float | None) -> list[str]:
     ratio = found.ratio(key, to)
-    result = f"{quartiles(ratio)} {'Y' if to == 'Y' else f'times {to}'}"
-    return [what, short(found.rate(key).median), result, at_least(ratio.median, target)]
+    results = ["", quartiles(ratio)] if to == "Y" else [f"{quartiles(ratio)} times {to}", ""]
+    speed = "" if key == "two" else short(found.rate(key).median)  # `trainers` has that one
+    return [what, speed, *results, at_least(ratio.median, target)]
 
 
 def arithmetic(found: Comparison[str], key: str, hidden_size: int) -> list[str]:
@@ -73,4 +74,4 @@ def rows(effort: Effort) -> Iterator[list[str]]:
 
 
 def measure(effort: Effort) -> Block:
-    return Block(table(["Learner", "Steps/s", "Result", "Target"], rows(effort)))
+    return Block(table(["Learner", "Steps/s", "Result", "In Y", "Target"], rows(effort)))

@@ -28,19 +28,25 @@ TARGETS = {  # in Y, for AVX-512
     "`connect4`": 5,
     "`snake`": 1.5,
     "`warehouse`": 1,
+    "`craft`": 0.2,
+    "`tetris`": 1,
+    "`kitchen`": 1,
+    "`battle`": 0.5,
+    "`traffic`": 1,
 }
+VARIANTS = {", with copies": {"copy": True}, ", each with its own gravity": {"varied": "gravity"}}
 PEERS = ["Gymnasium Sync", "Gymnasium NumPy", "EnvPool", "gymnax"]
 JAX_GENERATORS = ["threefry2x32", "unsafe_rbg"]  # of random numbers
 
 
-def cases() -> list[tuple[str, int, bool]]:
-    """(env, rows, copy), with the envs that peers also have first."""
+def cases() -> list[tuple[str, int, str]]:
+    """(env, rows, variant), with the envs that peers also have first."""
     names = sorted(puffer.ocean.names(), key=lambda name: not tuned(name).info.gymnasium_id)
     return [
-        *[("cartpole", rows, False) for rows in (1, 16, ROWS)],
-        ("cartpole", ROWS, True),
-        ("acrobot", 1, False),
-        *[(name, ROWS, False) for name in names if name != "cartpole"],
+        *[("cartpole", rows, "") for rows in (1, 16, ROWS)],
+        *[("cartpole", ROWS, variant) for variant in VARIANTS],
+        ("acrobot", 1, ""),
+        *[(name, ROWS, "") for name in names if name != "cartpole"],
     ]
 
 
@@ -58,15 +64,15 @@ def measure(effort: Effort) -> Block:
     y, ys, ours, theirs, chart = yardstick(), [], [], [], Chart("Env steps a second")
     with ExitStack() as stack:
         pool, jax = in_own_venv(stack, "envpool"), in_own_venv(stack, "gymnax")
-        for name, rows, copy in cases():
-            twin = None if copy else tuned(name).info.gymnasium_id
+        for name, rows, variant in cases():
+            twin = None if variant else tuned(name).info.gymnasium_id
             peers = peer_timers(stack, pool, jax, twin, rows, effort) if twin else {}
-            timers = {"Y": y, "Puffer": ocean_timer(name, rows, copy=copy)}
+            timers = {"Y": y, "Puffer": ocean_timer(name, rows, **VARIANTS.get(variant, {}))}
             timers |= {peer: timer for peer, timer in peers.items() if timer}
             found = compare(timers, effort.seconds(0.6))
             ys += [rates["Y"] for rates in found.rounds]
 
-            label = f"`{name}`, with copies" if copy else f"`{name}`"
+            label = f"`{name}`{variant}"
             in_y, target = found.ratio("Puffer", "Y"), TARGETS.get(label)
             verdict = at_least(in_y.median, on_this_cpu(target)) if target and rows == ROWS else ""
             speed = short(found.rate("Puffer").median)
@@ -79,9 +85,8 @@ def measure(effort: Effort) -> Block:
                     cells[key] = f"{short(found.rate(key).median)}, {lead(times)}"
                 theirs.append([twin, f"{rows:,}", *[cells.get(peer, "") for peer in PEERS]])
     parts = [
-        table(["Env", "Rows", "Steps/s", "In Y", "Target on this CPU"], ours),
-        f"Y was {quartiles(Spread.of(ys), short)}. "
+        table(["Env", "Rows", "Steps/s", "In Y", "Target"], ours),
         "Each peer's steps/s, and how many times that Ocean's are:",
         table(["Env", "Envs", *PEERS], theirs),
     ]
-    return Block("\n\n".join(parts), chart)
+    return Block("\n\n".join(parts), chart, f"Y was {quartiles(Spread.of(ys), short)} steps/s.")

@@ -36,11 +36,11 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
     notes = {}
     effort.warm_up(name)
     with ExitStack() as stack:
+        puffer.make(env, compile=True).close()  # as `puffer compile` does
+        effort.warm_up(env)
+        entrants[COMPILED] = partial(ours, name, env, effort)
+        entrants[WRAPPED] = partial(ours, name, env, effort, compile=False)
         if name == "cartpole":
-            puffer.make(env, compile=True).close()  # as `puffer compile` does
-            effort.warm_up(env)
-            entrants[COMPILED] = partial(ours, name, env, effort)
-            entrants[WRAPPED] = partial(ours, name, env, effort, compile=False)
             jax = in_own_venv(stack, "jax", "gymnax", "optax")
             entrants[JAX] = jax and partial(jax.call, "bench.peers.jax_ppo:learn")
             if jax:
@@ -58,7 +58,6 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
                 each = 2 if key in (OURS, COMPILED, JAX) else 1
                 found += [entrants[key](FIRST_SEED + turn * each + i) for i in range(each)]
     medians = {key: time_range([one for one, _ in own]).median for key, own in results.items()}
-    we_score = reliable([score >= needed for _, score in results[OURS]])
     for key in entrants:
         title = f"{env}, to {needed:g}" if key == OURS else ""
         if key not in results:
@@ -69,14 +68,14 @@ def race(name: str, effort: Effort, chart: Chart) -> Iterator[list[str]]:
         row = [title, key + notes.get(key, ""), extremes(scores, "{:.1f}".format)]
         reached = [score >= needed for score in scores]
         row += [seeds_reaching(reached), times(seconds)]
-        if key in (JAX, SB3):
-            row.append(lead(ratio := medians[key] / medians[OURS]))
-        if key == COMPILED and SB3 in results:
+        # A lead is over the peer whose env is of the same kind: native code, or Gymnasium's own.
+        peer = JAX if key == OURS else SB3 if key in (COMPILED, WRAPPED) else None
+        row.append(f"{lead(medians[peer] / medians[key])} {peer}" if peer in results else "")
+        if SB3 in results and (key == OURS or (key, name) == (COMPILED, "cartpole")):
+            target = TARGETS[name] if key == OURS else COMPILED_TARGET
             ratio = medians[SB3] / medians[key]
-            is_met = ratio >= COMPILED_TARGET and reliable(reached, share=0.9)
-            row += [f"{lead(ratio)} over {SB3}", verdict(f"{COMPILED_TARGET}", is_met)]
-        if key == SB3:
-            row.append(verdict(f"{TARGETS[name]}", we_score and ratio >= TARGETS[name]))
+            is_met = ratio >= target and reliable(reached, share=0.8 if key == OURS else 0.9)
+            row.append(verdict(f"{number(ratio)}x {SB3}, for {target}", is_met))
         yield row
 
 

@@ -1,4 +1,4 @@
-"""Time to score on the Ocean envs that `race` and `selfplay` leave."""
+"""Time to score on the Ocean envs that `race`, `selfplay` and `research` leave."""
 
 from bench.effort import Effort
 from bench.report.page import Block

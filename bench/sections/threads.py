@@ -5,7 +5,7 @@ import tracemalloc
 import puffer
 from bench.effort import Effort
 from bench.ocean_timer import ocean_timer
-from bench.report.cells import at_least, quartiles, short, table
+from bench.report.cells import at_least, quartiles, table
 from bench.report.page import Block
 from puffer.vector.measure import compare
 
@@ -27,7 +27,7 @@ def measure(effort: Effort) -> Block:
         timers = {threads: ocean_timer("cartpole", num_envs, threads) for threads in (1, 2)}
         found = compare(timers, effort.seconds(2.5 if target else 0.8))
         gain, memory = found.ratio(2, 1), f"{bytes_used(num_envs) / 1e6:.2f} MB"
-        cells = [short(found.rate(2).median), quartiles(gain), at_least(gain.median, target)]
+        cells = [quartiles(gain), at_least(gain.median, target)]
         rows.append([f"{num_envs:,}", memory, *cells])
-    head = ["`cartpole` envs", "Memory", "Steps/s on two threads", "Times one thread", "Target"]
+    head = ["`cartpole` envs", "Memory", "Two threads over one", "Target"]
     return Block(table(head, rows))

@@ -64,7 +64,6 @@ def measure(effort: Effort) -> Block:
         found = contest(case, effort)
         targets = {label(workers): target for workers, target in case.targets.items()}
         best = found.fastest(targets)
-        rows.append([title, LOOP, short(found.rate(LOOP).median), "1"])
         for way in [TWO_LOOPS, *targets, "Gymnasium Sync", "Gymnasium Async", ENVPOOL]:
             if way not in found.rounds[0]:
                 rows.append(["", way, ABSENT])
@@ -76,6 +75,7 @@ def measure(effort: Effort) -> Block:
                 at_least(multiple.median, targets.get(way)),
                 lead(found.ratio(best, way).median) if is_peer else "",
             ]
-            rows.append(["", way, short(found.rate(way).median), quartiles(multiple), *verdicts])
+            first = title if way == TWO_LOOPS else ""
+            rows.append([first, way, short(found.rate(way).median), quartiles(multiple), *verdicts])
     head = ["Env", "Stepped by", "Steps/s", "Times the loop", "Target", "Our best over it"]
     return Block(table(head, rows), chart)

@@ -13,5 +13,6 @@ typedef struct {
     int *episode_lengths;
     unsigned char *masks;
     unsigned char *action_masks; // null if the env has none
-    unsigned char *env_resets;   // one an env; the others have one entry a row
+    unsigned char *env_resets;   // one an env; those above have one entry a row
+    float *episode_metrics;      // [envs][metrics]; null if the env has none
 } pf_batch;

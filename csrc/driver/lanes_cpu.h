@@ -50,9 +50,9 @@ ENV_FN void pf_restart_lane(pf_tile *tile, int lane, const Params *params, const
 
 static void pf_reset_envs(const pf_world *world, int64_t num_envs, const uint64_t *seeds,
                           const uint8_t *mask) {
-    const Params *params = (const Params *)world->params;
     for (int64_t env = 0; env < num_envs; env++) {
         if (mask && !mask[env]) continue;
+        const Params settings = pf_params_of(world, env, PF_BLOCK_ENVS), *params = &settings;
         pf_tile *tile = (pf_tile *)world->state + env / PF_BLOCK_ENVS;
         int lane = env % PF_BLOCK_ENVS;
         if (pf_needs_reset(&tile->streams[lane], tile->steps[lane], seeds, env))
@@ -74,32 +74,50 @@ typedef __typeof__(__builtin_choose_expr(sizeof(pf_obs) == 1 && PF_OBS_SIZE % 4 
                                          (pf_obs)0)) pf_feature;
 #define PF_FEATURES ((int)(PF_OBS_SIZE * sizeof(pf_obs) / sizeof(pf_feature)))
 
+// A macro, because a function's pointers would lose their `restrict`.
+#define PF_PLAY_LANE(params)                                                                  \
+    State state;                                                                              \
+    Outcome outcome;                                                                          \
+    pf_feature obs[PF_FEATURES];                                                              \
+    pf_load_lane(&state, tile, lane);                                                         \
+    Rng *stored = &streams[lane].rng;                                                         \
+    Rng rng = {stored->key0, stored->key1, stored->counter};                                  \
+    bool terminated =                                                                         \
+        pf_play(&state, params, actions + lane * pf_action_width(params), &outcome, &rng);    \
+    stored->key1 = rng.key1;                                                                  \
+    stored->counter = rng.counter;                                                            \
+    pf_store_lane(&state, tile, lane);                                                        \
+                                                                                              \
+    int steps = ++tile->steps[lane];                                                          \
+    tile->returns[lane] += outcome.reward;                                                    \
+    rewards[lane] = outcome.reward;                                                           \
+    endings[lane] =                                                                           \
+        (terminated ? PF_TERMINATED : 0) | (steps >= (params)->max_steps ? PF_TRUNCATED : 0); \
+    pf_observe(&state, params, 0, obs, 0);                                                    \
+    PF_UNROLLED                                                                               \
+    for (int i = 0; i < PF_FEATURES; i++) features[i][lane] = obs[i]
+
 // `streams` are the tile's. Without a pointer of their own, clang fears that they overlap the rest.
 ENV_FN void pf_play_lanes(pf_tile *restrict tile, pf_stream *restrict streams, int lanes,
                           const Params *restrict params, const pf_action *restrict actions,
                           float *restrict rewards, pf_ending *restrict endings,
                           pf_feature (*restrict features)[PF_BLOCK_ENVS]) {
     for (int lane = 0; lane < lanes; lane++) { // the hot loop
-        State state;
-        Outcome outcome;
-        pf_feature obs[PF_FEATURES];
-        pf_load_lane(&state, tile, lane);
-        Rng *stored = &streams[lane].rng;
-        Rng rng = {stored->key0, stored->key1, stored->counter};
-        bool terminated =
-            pf_play(&state, params, actions + lane * pf_action_width(params), &outcome, &rng);
-        stored->key1 = rng.key1;
-        stored->counter = rng.counter;
-        pf_store_lane(&state, tile, lane);
+        PF_PLAY_LANE(params);
+    }
+}
 
-        int steps = ++tile->steps[lane];
-        tile->returns[lane] += outcome.reward;
-        rewards[lane] = outcome.reward;
-        endings[lane] =
-            (terminated ? PF_TERMINATED : 0) | (steps >= params->max_steps ? PF_TRUNCATED : 0);
-        pf_observe(&state, params, 0, obs, 0);
-        PF_UNROLLED
-        for (int i = 0; i < PF_FEATURES; i++) features[i][lane] = obs[i];
+// The same for envs with parameters of their own. `own` is the tile's block of those.
+static __attribute__((noinline)) void
+pf_play_unlike_lanes(pf_tile *restrict tile, pf_stream *restrict streams, int lanes,
+                     const Params *shared, const uint32_t *restrict own,
+                     const pf_action *restrict actions, float *restrict rewards,
+                     pf_ending *restrict endings, pf_feature (*restrict features)[PF_BLOCK_ENVS]) {
+    const Params common = *shared;
+    for (int lane = 0; lane < lanes; lane++) {
+        Params settings = common;
+        pf_load_params(&settings, own + lane, PF_BLOCK_ENVS);
+        PF_PLAY_LANE(&settings);
     }
 }
 
@@ -134,14 +152,20 @@ ENV_FN uint64_t pf_lane_bits(const uint8_t *flags) {
 }
 
 // Steps envs `first` to `first + lanes - 1`, and returns a bit for each whose episode ended.
+// `unlike` is a constant: null, or the world if its envs have parameters of their own.
 ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, const pf_batch *batch,
-                             int64_t first) {
+                             int64_t first, const pf_world *unlike) {
     _Alignas(64) pf_ending endings[PF_BLOCK_ENVS];
     _Alignas(64) uint8_t ended[PF_BLOCK_ENVS] = {0};
     _Alignas(64) pf_feature features[PF_FEATURES][PF_BLOCK_ENVS];
     const pf_action *actions = (const pf_action *)batch->actions + first * pf_action_width(params);
-    pf_play_lanes(tile, tile->streams, lanes, params, actions, batch->rewards + first, endings,
-                  features);
+    if (unlike)
+        pf_play_unlike_lanes(tile, tile->streams, lanes, params,
+                             (const uint32_t *)unlike->own_params + first * PF_PARAM_WORDS, actions,
+                             batch->rewards + first, endings, features);
+    else
+        pf_play_lanes(tile, tile->streams, lanes, params, actions, batch->rewards + first, endings,
+                      features);
 
     pf_feature *restrict rows = (pf_feature *)batch->observations + first * PF_FEATURES;
     for (int lane = 0; lane < lanes; lane++) {
@@ -160,20 +184,25 @@ ENV_FN uint64_t pf_step_tile(pf_tile *tile, int lanes, const Params *params, con
     pf_fill(batch->masks + first, 1, lanes);
 #ifdef ENV_HAS_LEGAL
     for (int lane = 0; lane < lanes; lane++) {
+        const Params settings =
+            unlike ? pf_params_of(unlike, first + lane, PF_BLOCK_ENVS) : *params;
         State state;
         pf_load_lane(&state, tile, lane);
-        pf_legal(&state, params, 0, batch, first + lane);
+        pf_legal(&state, &settings, 0, batch, first + lane);
     }
 #endif
     return pf_lane_bits(ended);
 }
 
 // Puts the held lanes back as they were `before` the step, and returns a bit for each.
-static uint64_t pf_undo_held(pf_tile *tile, const pf_tile *before, int lanes, const Params *params,
-                             const pf_batch *batch, int64_t first, const uint8_t *hold) {
+static uint64_t pf_undo_held(pf_tile *tile, const pf_tile *before, int lanes, const pf_world *world,
+                             int64_t first, const uint8_t *hold) {
+    const pf_batch *batch = &world->batch;
     uint64_t held = 0;
     for (int lane = 0; lane < lanes; lane++) {
         if (!hold[first + lane]) continue;
+        const Params settings = pf_params_of(world, first + lane, PF_BLOCK_ENVS),
+                     *params = &settings;
         State state;
         pf_load_lane(&state, before, lane);
         pf_store_lane(&state, tile, lane);
@@ -201,6 +230,42 @@ ENV_FN void pf_enqueue(pf_queue *queue, int offset, uint64_t lanes) {
         PF_UNROLLED
         for (int i = 0; i < 8; i++, lanes &= lanes - 1)
             next[i] = offset + __builtin_ctzll(lanes | 1ull << 63);
+    }
+}
+
+ENV_FN void pf_record_end(const pf_tile *tile, int lane, const Params *params,
+                          const pf_batch *batch, int64_t env) {
+    pf_copy((pf_feature *)batch->final_observations + env * PF_FEATURES,
+            (pf_feature *)batch->observations + env * PF_FEATURES,
+            PF_FEATURES * sizeof(pf_feature));
+    batch->episode_returns[env] = tile->returns[lane];
+    batch->episode_lengths[env] = tile->steps[lane];
+#ifdef ENV_METRICS
+    State state;
+    pf_load_lane(&state, tile, lane);
+    pf_measure(&state, params, batch, env);
+#endif
+}
+
+// The step of envs with parameters of their own. They restart one at a time. It stands apart, so
+// that envs which share theirs pay nothing for it.
+static __attribute__((noinline, nonnull(1))) void
+pf_step_unlike(const pf_world *world, int64_t first, int64_t last, const uint8_t *hold) {
+    const pf_batch batch = world->batch;
+    for (; first < last; first += PF_BLOCK_ENVS) {
+        pf_tile before, *tile = (pf_tile *)world->state + first / PF_BLOCK_ENVS;
+        if (hold) before = *tile;
+        int lanes = last - first < PF_BLOCK_ENVS ? (int)(last - first) : PF_BLOCK_ENVS;
+        uint64_t ended =
+            pf_step_tile(tile, lanes, (const Params *)world->params, &batch, first, world);
+        if (hold) ended &= ~pf_undo_held(tile, &before, lanes, world, first, hold);
+        for (; ended; ended &= ended - 1) {
+            int lane = __builtin_ctzll(ended);
+            const Params settings = pf_params_of(world, first + lane, PF_BLOCK_ENVS);
+            pf_record_end(tile, lane, &settings, &batch, first + lane);
+            pf_restart_lane(tile, lane, &settings, &batch, first + lane);
+            tile->streams[lane].restarted_itself = 1;
+        }
     }
 }
 
@@ -238,10 +303,7 @@ ENV_FN void pf_restart_group(const int *offsets, int count, pf_tile *tiles, cons
         pf_tile *tile = &tiles[offset / PF_BLOCK_ENVS];
         int64_t env = first + offset;
         pf_feature *row = (pf_feature *)batch->observations + env * PF_FEATURES;
-        pf_copy((pf_feature *)batch->final_observations + env * PF_FEATURES, row,
-                PF_FEATURES * sizeof(pf_feature));
-        batch->episode_returns[env] = tile->returns[lane];
-        batch->episode_lengths[env] = tile->steps[lane];
+        pf_record_end(tile, lane, params, batch, env);
         tile->steps[lane] = 0;
         tile->returns[lane] = 0.0f;
         tile->streams[lane] = (pf_stream){{key0[i], key1[i], counter[i]}, .restarted_itself = 1};
@@ -259,6 +321,7 @@ ENV_FN void pf_restart_group(const int *offsets, int count, pf_tile *tiles, cons
 
 // `first` is a multiple of 64. The copies keep stores to byte arrays from aliasing the originals.
 static void pf_step_envs(const pf_world *world, int64_t first, int64_t last, const uint8_t *hold) {
+    if (world->own_params) return pf_step_unlike(world, first, last, hold);
     const pf_batch batch = world->batch;
     const Params params = *(const Params *)world->params;
     pf_queue queue;
@@ -272,11 +335,9 @@ static void pf_step_envs(const pf_world *world, int64_t first, int64_t last, con
             if (hold) before = *tile;
             int lanes = last - env < PF_BLOCK_ENVS ? (int)(last - env) : PF_BLOCK_ENVS;
             uint64_t ended = lanes == PF_BLOCK_ENVS
-                                 ? pf_step_tile(tile, PF_BLOCK_ENVS, &params, &batch, env)
-                                 : pf_step_tile(tile, lanes, &params, &batch, env);
-            if (hold)
-                ended &= ~pf_undo_held(tile, &before, lanes, (const Params *)world->params,
-                                       &world->batch, env, hold);
+                                 ? pf_step_tile(tile, PF_BLOCK_ENVS, &params, &batch, env, 0)
+                                 : pf_step_tile(tile, lanes, &params, &batch, env, 0);
+            if (hold) ended &= ~pf_undo_held(tile, &before, lanes, world, env, hold);
             pf_enqueue(&queue, (int)(env - first), ended);
         }
         for (int done = 0; done < queue.count; done += PF_GROUP) {

@@ -80,6 +80,7 @@ ENV_FN void pf_step_record(const pf_world *world, const Params *params, int64_t 
 
     batch->env_resets[env] = ended || out_of_time;
     if (ended || out_of_time) {
+        pf_measure(state, params, batch, env);
         record->stream.restarted_itself = 1;
         pf_restart_record(record, params);
         return;

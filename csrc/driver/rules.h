@@ -110,6 +110,34 @@ ENV_FN void pf_legal(const State *state, const Params *params, int agent, const 
 #endif
 }
 
+// Reports on the episode that has just ended in `state`.
+ENV_FN void pf_measure(const State *state, const Params *params, const pf_batch *batch,
+                       int64_t env) {
+#ifdef ENV_METRICS
+    Metrics *metrics = (Metrics *)batch->episode_metrics + env;
+    pf_fill(metrics, 0, sizeof(Metrics));
+    measure(state, params, metrics);
+#endif
+}
+
+#define PF_PLUS_ONE(...) +1
+#define PF_PARAM_WORDS (1 ENV_PARAMS(PF_PLUS_ONE))
+
+// Overwrites a copy of the shared parameters with one env's own, whose words are `stride` apart.
+ENV_FN void pf_load_params(Params *params, const uint32_t *words, int stride) {
+    PF_UNROLLED
+    for (int word = 0; word < PF_PARAM_WORDS; word++)
+        pf_copy((uint8_t *)params + 4 * word, words + word * stride, 4);
+}
+
+ENV_FN Params pf_params_of(const pf_world *world, int64_t env, int block_envs) {
+    Params params = *(const Params *)world->params;
+    int64_t first = env / block_envs * block_envs * PF_PARAM_WORDS + env % block_envs;
+    if (world->own_params)
+        pf_load_params(&params, (const uint32_t *)world->own_params + first, block_envs);
+    return params;
+}
+
 // What the driver keeps for each env in both layouts, apart from its step count.
 typedef struct {
     Rng rng;

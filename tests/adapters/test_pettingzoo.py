@@ -8,9 +8,10 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 
 import puffer
-from puffer.core.vec_env import engine_of
 
 MULTI_AGENT = [name for name in puffer.ocean.names() if puffer.make(name).agents_per_env > 1]
+FEWER = {"snake": {"agents": 5}, "warehouse": {"agents": 5}, "traffic": {"size": 2}}
+FEWER["battle"] = {"ranks": 1, "files": 3, "gap": 0, "health": 1}
 CROWDED = {"agents": 4, "width": 5, "height": 5, "food": 3, "max_steps": 40}
 
 # PettingZoo's advice on style, such as the shape of an observation.
@@ -26,8 +27,7 @@ def test_each_env_passes_pettingzoos_tests(name):
     make = partial(puffer.to_pettingzoo, name, max_steps=12)
     parallel_api_test(make(api="parallel"), num_cycles=20)
     parallel_seed_test(partial(make, api="parallel"), num_cycles=20)
-    if "agents" in engine_of(puffer.make(name)).values:  # the AEC tests take quadratic time
-        make = partial(make, agents=5)
+    make = partial(make, **FEWER.get(name, {}))  # the AEC tests take quadratic time
     api_test(make(api="aec"), num_cycles=50)
     seed_test(partial(make, api="aec"), num_cycles=50)
 

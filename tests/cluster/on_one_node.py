@@ -291,6 +291,20 @@ class TestConnected:
         )
         assert all(np.array_equal(ours[name], expected[name]) for name in expected)
 
+    def test_data_reaches_the_actors_and_metrics_come_back(self):
+        def logged(envs, **settings):
+            envs.set_attr_each("load", [0, 1, 2, 3])
+            seen, brief = [], {"total_timesteps": 2048, "eval_episodes": 0, "threads": 1}
+            callbacks = [lambda progress: seen.append(progress.infos["arrived"])]
+            puffer.train(envs, out=False, callbacks=callbacks, **brief, **settings)
+            return seen
+
+        kwargs = {"demand": np.full((1, 4, 4), 0.5), "max_steps": 8}
+        expected = logged(puffer.make("traffic", 4, env_kwargs=kwargs))
+        assert expected[0] == pytest.approx(1.5 * 0.5 * 16 * 8, rel=0.15)
+        with make("traffic", 4, env_kwargs=kwargs) as envs:
+            assert logged(envs, rollouts="local") == logged(envs, rollouts="central") == expected
+
     def test_a_header_runs_and_trains_as_it_does_here(self, tmp_path):
         (tmp_path / "rules").mkdir()
         shutil.copy(catalog.header("pendulum"), tmp_path / "rules" / "swing.h")
@@ -300,8 +314,9 @@ class TestConnected:
             for each in (envs, here):
                 each.set_attr("max_steps", 7)
             assert envs.get_attr("max_steps", 199) == [7]
-            with pytest.raises(ValueError, match="share their parameters"):
-                envs.set_attr("max_steps", 5, indices=0)
+            for each in (envs, here):
+                each.set_attr("max_steps", 5, indices=0)
+                each.set_attr_each("gravity", np.linspace(1, 20, 200))
             expected = trained(here)
             np.testing.assert_equal(trained(envs, rollouts="local"), expected)
             np.testing.assert_equal(trained(envs, rollouts="central"), expected)

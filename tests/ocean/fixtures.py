@@ -15,7 +15,7 @@ from puffer.ocean.env import OceanEnv
 
 FOLDER = Path(__file__).parent / "envs"
 # One for each part of the contract.
-SOUND = ["counter", "dials", "mixed", "nim", "relay"]
+SOUND = ["counter", "dials", "mixed", "shop", "nim", "relay"]
 FAULTS = re.findall(r"^    ([A-Z_]+),$", (FOLDER / "faulty.h").read_text(), re.MULTILINE)
 
 

@@ -37,7 +37,7 @@ class HostKernels:
     def launch(self, name, blocks, arguments):
         assert all(type(argument) is int for argument in arguments)
         self.library.pf_launch(
-            self.library[name], blocks, gpu.BLOCK, (ctypes.c_int64 * 18)(*arguments)
+            self.library[name], blocks, gpu.BLOCK, (ctypes.c_int64 * 24)(*arguments)
         )
 
     def can_read(self):

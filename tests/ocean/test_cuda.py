@@ -240,3 +240,20 @@ def test_a_picture_is_the_one_that_the_cpu_draws(make, name):
     compare(theirs, ours, 5, "before drawing")
     np.testing.assert_array_equal(ours.render(2), theirs.render(2))
     assert not np.array_equal(ours.render(1), ours.render(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "shape", "parameter"),
+    [("shop", "prices", (5, 2), "demand"), ("traffic", "demand", (2, 4, 4), "load")],
+)
+def test_data_and_own_parameters_reach_the_kernels(make, name, array, shape, parameter):
+    first, second = np.random.default_rng(0).random((2, *shape))
+    both = [build(name, 3, max_steps=9, **{array: first}) for build in (on_cpu, make)]
+    for change in (
+        lambda envs: envs.set_attr_each(parameter, [0.5, 2, 9]),
+        lambda envs: envs.set_attr(array, second),
+        lambda envs: envs.set_attr(parameter, 1),
+    ):
+        for envs in both:
+            change(envs)
+        compare(*both, 20, "between CPU and CUDA")

@@ -173,8 +173,8 @@ def test_set_attr_refuses_what_it_cannot_do_and_changes_nothing():
     envs = puffer.make("snake", 2)
     with pytest.raises(ValueError, match="make new envs"):
         envs.set_attr("width", 64)
-    with pytest.raises(ValueError, match="share their parameters"):
-        envs.set_attr("food", 1, indices=0)
+    with pytest.raises(ValueError, match="make new envs"):
+        envs.set_attr("width", 64, indices=0)
     with pytest.raises(ValueError, match="must be from 0"):
         envs.set_attr("food", -1)
     with pytest.raises(AttributeError, match="did you mean food"):

@@ -20,7 +20,7 @@ def inexact(ptx):
     return sorted(operation for operation in operations if re.search(pattern, operation))
 
 
-@pytest.mark.parametrize("name", [*catalog.names(), "dials", "mixed", "nim"])
+@pytest.mark.parametrize("name", [*catalog.names(), "dials", "mixed", "nim", "shop", "gauges"])
 def test_env_compiles_to_exact_arithmetic(name):
     with ThreadPoolExecutor() as pool:
         list(pool.map(check_compiled, [name] * 2, ["sm_80", "sm_90"]))
@@ -33,7 +33,7 @@ def check_compiled(name, arch):
     assert inexact(ptx) == []
     kernels = dict(re.findall(rb"\.entry (\w+)\(([^)]*)\)", ptx))
     widths = {kernel: re.findall(rb"\.param \.\w(\d+)", text) for kernel, text in kernels.items()}
-    counts = {b"pf_check": 18, b"pf_step": 16, b"pf_reset": 17, b"pf_present": 16}
+    counts = {b"pf_check": 20, b"pf_step": 18, b"pf_reset": 19, b"pf_present": 18}
     assert widths == {kernel: [b"64"] * count for kernel, count in counts.items()}
 
 

@@ -178,4 +178,11 @@ def test_check_of_a_built_in_env_says_what_it_left_out_for_want_of_a_compiler(ca
     monkeypatch.setenv("CC", "no-such-compiler")
     assert main(["check", "cartpole", "--steps", "50"]) == 0
     said = capfd.readouterr().out
-    assert "9 of 11 checks passed" in said and "layouts were not checked" in said
+    assert "10 of 12 checks passed" in said and "layouts were not checked" in said
+
+
+def test_a_header_may_have_its_own_function_of_a_name_that_the_contract_has(builds):
+    own = "ENV_FN float pf_exp(float x) { return 40; }\nENV_FN int pf_poisson(void) { return 1; }\n"
+    own += "#define ONE pf_floor(1.5f)\ntypedef struct { int Data; } Metrics;\n"
+    text = paying("pf_exp(0) + (float)pf_poisson() + ONE * pf_pow(1, 2)")
+    assert first_reward(write(text.replace("typedef", own + "typedef"))) == 42

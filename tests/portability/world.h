@@ -8,6 +8,7 @@
 
 #include "batch/isa.h"
 #include "driver/library.h"
+#include "env/data.h"
 #include "env/random.h"
 
 #define REQUIRE(condition) \
@@ -25,11 +26,11 @@ typedef struct {
     pf_world world;
     int num_envs, rows, features, logits, num_arrays;
     float *action_range; // (low, high) pairs
-    Array arrays[16];
+    Array arrays[24];
 } Envs;
 
 static void *add_array(Envs *envs, const char *name, size_t bytes) {
-    size_t room = bytes / 128 * 128 + 128;
+    size_t room = bytes / 128 * 128 + 512; // with space for the pf_data that follow the parameters
     uint8_t *data = memset(aligned_alloc(128, room), 0, room);
     envs->arrays[envs->num_arrays++] = (Array){name, data, bytes};
     return data;
@@ -40,6 +41,9 @@ static void *default_params(Envs *envs, int max_steps) {
         int whole;
         float real;
     } *params = add_array(envs, "params", 4 * envs->env->num_params);
+    static const int zero;
+    pf_data *data = (pf_data *)(params + (envs->env->num_params + 1) / 2 * 2);
+    for (int i = 0; i < envs->env->num_data; i++) data[i].pf_values = &zero; // all are left out
     for (int i = 0; i < envs->env->num_params; i++) {
         const pf_param *param = &envs->env->params[i];
         if (strcmp(param->type, "float") == 0)
@@ -83,6 +87,7 @@ static Envs make_envs(const char *library, int rows, int max_steps) {
     ADD(masks, rows);
     ADD(env_resets, envs.num_envs);
     if (shape->has_action_masks) ADD(action_masks, rows * envs.logits);
+    if (envs.env->num_metrics) ADD(episode_metrics, envs.num_envs * 4 * envs.env->num_metrics);
 
     uint64_t seeds[envs.num_envs];
     for (int i = 0; i < envs.num_envs; i++) seeds[i] = i;

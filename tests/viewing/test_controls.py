@@ -63,3 +63,17 @@ def test_an_env_that_names_no_keys_takes_digits():
 def test_bad_keys_are_refused(keys):
     with pytest.raises(ValueError, match="ENV_KEYS"):
         Controls(engine_of(make("pong")), keys)
+
+
+def test_the_arrows_move_a_cursor_over_a_board():
+    controls, envs = controls_of("go")
+    frame = envs.render()
+    assert chosen(controls, ["up", "left", "left"], set()) is None
+    rows, columns = (controls.drawn_on(frame) != frame).any(2).nonzero()
+    assert (rows.mean(), columns.mean()) == pytest.approx((51.2 * 4, 51.2 * 3), abs=1)
+    assert chosen(controls, ["space", "down"], set()) == 3 * 9 + 2
+    assert chosen(controls, [*["right"] * 20, "space"], set()) == 4 * 9 + 8
+    assert chosen(controls, ["p"], set()) == 81
+    envs.recv()
+    envs.step([4 * 9 + 8] * 2)
+    assert chosen(controls, ["space"], set()) is None  # there is a stone

@@ -132,9 +132,8 @@ class GymnasiumVectorEnv(VectorEnv):
             raise InvalidValue(f"there are {len(values)} values for {self.num_envs} envs")
         if all(value is values[0] for value in values):
             self._envs.set_attr(name, values[0])
-            return
-        for env, value in enumerate(values[:: self._envs.agents_per_env]):
-            self._envs.set_attr(name, value, env)
+        else:
+            self._envs.set_attr_each(name, values[:: self._envs.agents_per_env])
 
     def close_extras(self, **kwargs: Any) -> None:
         self._envs.close()

@@ -125,6 +125,9 @@ class Lives:
                 report = reports.setdefault(name, Report())
                 report.terminated = True
                 self._retire(slot, report, envs.observations)
+            metrics = {name: column.item() for name, column in envs.episode_metrics.items()}
+            for report in reports.values():
+                report.info.update(metrics)
         return bool(envs.env_resets[0])
 
     def _name(self, slot: int) -> str:

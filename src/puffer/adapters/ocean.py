@@ -61,8 +61,9 @@ class OceanGymEnv(gymnasium.Env):
         self._envs, self._renderer = state["_envs"].open()
 
     def _info(self) -> dict[str, Any]:
-        masks = self._envs.action_masks
-        return {} if masks is None else {MASK: (masks[0] | self._ended).astype(np.int8)}
+        masks, metrics = self._envs.action_masks, self._envs.episode_metrics if self._ended else {}
+        info = {name: column.item() for name, column in metrics.items()}
+        return info if masks is None else info | {MASK: (masks[0] | self._ended).astype(np.int8)}
 
 
 def make_vector(

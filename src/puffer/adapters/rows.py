@@ -69,7 +69,13 @@ class Rows:
         self._engine.require_ready("step")
         if self._structure:
             actions = self._structure.flat_actions(actions, self.count)
-        return self._by_row(self._engine.step(actions, hold))
+        present, final = self._by_row(self._engine.step(actions, hold))
+        batch = self._engine.batch
+        if batch.episode_metrics is not None:
+            for row in np.flatnonzero(batch.env_resets.repeat(batch.spec.agents)).tolist():
+                numbers = batch.episode_metrics[row // batch.spec.agents].tolist()
+                final.setdefault(row, {}).update(zip(batch.spec.metrics, numbers, strict=True))
+        return present, final
 
     def reset(self, seeds: Sequence[Any], options: Sequence[Any], chosen: np.ndarray) -> ByRow:
         """Reset the rows in `chosen`. The seed and options of an env's first row are the env's."""

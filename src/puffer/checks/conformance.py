@@ -161,7 +161,7 @@ def outputs_written(subject: Subject) -> None:
 
 
 def spaces(subject: Subject) -> None:
-    """Observations are in their space, rewards are finite, and whoever acts has a legal action."""
+    """Observations are in their space, results are finite, and whoever acts has a legal action."""
     limit = int(subject.values["max_steps"])
     envs = subject.make(max_steps=limit)
     batch, space = engine_of(envs).batch, envs.single_observation_space
@@ -177,6 +177,8 @@ def spaces(subject: Subject) -> None:
             good = (inside(batch.final_observations).T | ~ended).T
             require(good, f"a final observation is out of its range {when}", batch)
         require(np.isfinite(batch.rewards), f"a reward is not finite {when}", batch)
+        if batch.episode_metrics is not None:
+            require(np.isfinite(batch.episode_metrics), f"a metric is not finite {when}", batch)
         if batch.action_masks is not None:
             can_act = np.logical_or.reduceat(batch.action_masks, firsts, axis=1).all(1)
             require(can_act | ~batch.masks, f"an agent has no legal action {when}", batch)
@@ -269,6 +271,25 @@ def snapshots(subject: Subject) -> None:
     compare(envs, other, STEPS, "after restoring a snapshot")
 
 
+def own_parameters(subject: Subject) -> None:
+    """An env with its own parameters plays as it would in a batch that shares them."""
+    mixed, alike = subject.make(), subject.make(max_steps=SHORT_LIMIT)
+    last = mixed.num_envs - 1
+    mixed.set_attr("max_steps", SHORT_LIMIT, range(last))
+    mixed.reset(seed=0)
+    rng, rows = np.random.default_rng(0), last * mixed.agents_per_env
+    for step in range(1, 4 * SHORT_LIMIT):
+        actions = unruly_actions(engine_of(alike).batch, rng)
+        for ours, theirs in zip(mixed.step(actions)[:4], alike.step(actions)[:4], strict=True):
+            good = same_bits(ours, theirs)
+            good[rows:] = True
+            require(
+                good,
+                f"an env's own parameters gave other results on step {step}",
+                engine_of(mixed).batch,
+            )
+
+
 CHECKS: dict[str, Callable[[Subject], None]] = {
     check.__name__: check
     for check in (
@@ -280,6 +301,7 @@ CHECKS: dict[str, Callable[[Subject], None]] = {
         determinism,
         holds_and_partial_resets,
         snapshots,
+        own_parameters,
         threads,
         instruction_sets,
         layouts,

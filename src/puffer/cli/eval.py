@@ -74,6 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
         scores = {key: getattr(result, key) for key in ("mean_return", "std_return", "episodes")}
         if result.success_rate is not None:
             scores["success_rate"] = result.success_rate
+        if result.metrics:
+            scores["metrics"] = result.metrics
         if result.teams:
             scores["teams"] = {name: own.mean_return for name, own in result.teams.items()}
         if isinstance(result, Match):
@@ -90,6 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"team {name}: return {own.mean_return:.5g} ± {own.std_return:.3g}")
         if result.success_rate is not None:
             print(f"success rate: {result.success_rate:.1%}")
+        for name, mean in result.metrics.items():
+            print(f"env/{name}: {mean:.5g}")
         if isinstance(result, Match):
             print(f"against {rival}: {match_rates(result)}")
         print(f"policy: {shown_path(path)}")  # "latest" is not a run that --out put elsewhere

@@ -84,8 +84,9 @@ def describe(env: str | None, config: Config) -> str:
         from puffer.ocean.definition import Definition
 
         definition = Definition.load(env)
-        for key, value in definition.values(config.env).items():
-            entries.append((f"env.{key}", value, definition.parameters[key].help))
+        values = definition.values(config.env)
+        entries += [(f"env.{k}", values[k], one.help) for k, one in definition.parameters.items()]
+        entries += [(f"env.{k}", "FILE.npy", one.help) for k, one in definition.data.items()]
     else:
         entries += [(f"env.{key}", value, "") for key, value in config.env.items()]
         entries.append(("env.KEY", "VALUE", "a keyword for the env's creator"))

@@ -140,11 +140,12 @@ def env_parameters(written: Mapping[str, Any], origin: str, env_name: str | None
         key, label = canonical(given), f"{origin}env.{given}"
         if key in values:
             raise InvalidValue(f"{label} is given twice")
+        if key in definition.data:  # it is checked with the envs, as other keys may shape it
+            values[key] = _value(value, label)
+            continue
         if key not in definition.parameters:
-            meant = intended(key, definition.parameters)
-            hint = (
-                f"did you mean {meant}?" if meant else f"it has {', '.join(definition.parameters)}"
-            )
+            meant = intended(key, names := [*definition.parameters, *definition.data])
+            hint = f"did you mean {meant}?" if meant else f"it has {', '.join(names)}"
             raise InvalidValue(f"{label}: {definition.name} has no parameter {key!r}; {hint}")
         value = {"true": 1, "false": 0}.get(str(value).lower(), value)
         value = Rule(float if definition.parameters[key].type == "float" else int).read(

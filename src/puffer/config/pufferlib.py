@@ -193,7 +193,7 @@ class _File:
         for given, value in list(entries.items()):
             key = canonical(given)
             if key not in definition.parameters:
-                if not intended(key, definition.parameters):
+                if key not in definition.data and not intended(key, definition.parameters):
                     del entries[given]
                     self._findings.unmatched.append(f"env.{given}")
             elif catalog.find(str(self._env_name)) and re.fullmatch(r"\d{1,9}(\.\d+)?", str(value)):

@@ -16,6 +16,7 @@ cdef extern from "batch/batch.h":
         unsigned char *masks
         unsigned char *action_masks
         unsigned char *env_resets
+        float *episode_metrics
 
 
 cdef extern from "batch/isa.h":
@@ -39,4 +40,5 @@ cdef inline int point_at(pf_batch *pointers, object batch) except -1:
     pointers.masks = <unsigned char *>address(batch.masks)
     pointers.action_masks = <unsigned char *>address(batch.action_masks)
     pointers.env_resets = <unsigned char *>address(batch.env_resets)
+    pointers.episode_metrics = <float *>address(batch.episode_metrics)
     return 0

@@ -57,6 +57,7 @@ class Spec:
     slot_bounds: tuple[tuple[tuple[float, ...], ...], ...] = ()
     # An `ActionForm`'s text, unless the env takes the flat row as it is.
     action_form: str = field(default="", compare=False, repr=False)
+    metrics: tuple[str, ...] = ()  # the names of what an env reports for each episode
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -104,6 +105,8 @@ class Spec:
         }
         if self.has_action_masks or self.optional_masks:
             fields["action_masks"] = ((*rows, sum(self.choices)), flag)
+        if self.metrics:
+            fields["episode_metrics"] = ((1, len(self.metrics)), np.dtype(np.float32))
         return fields
 
 
@@ -149,6 +152,7 @@ class Batch:
     masks: np.ndarray
     env_resets: np.ndarray  # one entry an env
     action_masks: np.ndarray | None = None
+    episode_metrics: np.ndarray | None = None  # a row an env; valid once a step has restarted it
 
     def __init__(
         self, spec: Spec, num_envs: int, slab: Any = None, envs: range | None = None

@@ -38,6 +38,8 @@ class NativeEnv:
     # The function takes the addresses of a pf_step_envs and of its first argument. It returns False
     # if it has paused in a step, and is then called again.
     play: Callable[[int, Callable[[int, int], bool]], Infos]
+    # If the envs have metrics, `play` adds to this. For each env: their sums, and its episodes.
+    metric_sums: np.ndarray | None = None
 
 
 def sampling_stride(infos: int, rows: int) -> int:
@@ -167,6 +169,11 @@ class Engine:
 
     def set_attr(self, name: str, value: Any, indices: Sequence[int]) -> None:
         raise NotImplementedError
+
+    def set_attr_each(self, name: str, values: Sequence[Any]) -> None:
+        """`values` has an entry for each env."""
+        for index, value in enumerate(values):
+            self.set_attr(name, value, [index])
 
     def render(self, index: int) -> np.ndarray:
         raise NotImplementedError

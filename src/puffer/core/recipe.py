@@ -43,6 +43,15 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Loaded:
+    """An array of an Ocean env's data, once it has been read and checked."""
+
+    array: np.ndarray = field(compare=False)  # read-only
+    digest: str  # of its shape and values
+    source: Any = field(compare=False)  # what a run may record: a file's name, or a small array
+
+
+@dataclass(frozen=True)
 class SavedEnv:
     """What a checkpoint can hold of a recipe."""
 
@@ -116,6 +125,7 @@ def _recordable(given: Mapping[str, Any]) -> dict[str, Any]:
 def _literal(value: Any, depth: int) -> Any:
     """`value` as a file can give it back, with NumPy's scalars as Python's."""
     value = value.item() if isinstance(value, np.generic) else value
+    value = value.source if isinstance(value, Loaded) else value
     kind = type(value)
     if depth and kind in (list, tuple):
         return kind(_literal(one, depth - 1) for one in value)

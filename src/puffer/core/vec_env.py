@@ -1,6 +1,6 @@
 """`VecEnv`: the face that an engine shows to users. It checks arguments and copies results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from types import SimpleNamespace
@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from puffer.core.engine import Engine, Infos
 from puffer.core.seeding import fresh_seed
-from puffer.errors import InvalidType, UsageError, checked_int
+from puffer.errors import InvalidType, InvalidValue, UsageError, checked_int
 
 Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Infos]
 Received = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Infos, np.ndarray, np.ndarray]
@@ -71,6 +71,15 @@ class VecEnv:
         if not self._engine.started:
             self._engine.find_masks()
         return self._batch.action_masks
+
+    @property
+    def episode_metrics(self) -> dict[str, np.ndarray]:
+        """By name, what an Ocean env reports for an episode, with an entry for each env.
+
+        An entry is of the episode that has just ended, where a step has set `env_resets`.
+        """
+        table: Any = self._batch.episode_metrics
+        return {name: table[:, column] for column, name in enumerate(self._batch.spec.metrics)}
 
     @property
     def compiled(self) -> bool:
@@ -178,6 +187,20 @@ class VecEnv:
     def set_attr(self, name: str, value: Any, indices: Indices = None) -> None:
         """Set an attribute of each env, or of those in `indices`, to `value`."""
         self._engine.set_attr(name, value, self._indices(indices))
+
+    def set_attr_each(self, name: str, values: Sequence[Any] | np.ndarray) -> None:
+        """Set an attribute of env i to `values[i]`, as domain randomisation does."""
+        self._engine.require_open()
+        is_array = getattr(values, "ndim", 0) > 0
+        if isinstance(values, str | bytes) or not (is_array or isinstance(values, Sequence)):
+            raise InvalidType(
+                f"values must be a list or an array with an entry for each env, not {values!r}; "
+                "set_attr gives them all one value"
+            )
+        if len(values) != self.num_envs:
+            raise InvalidValue(f"there are {len(values)} values for {self.num_envs} envs")
+        is_numbers = getattr(values, "ndim", 0) == 1 and hasattr(values, "tolist")
+        self._engine.set_attr_each(name, cast(Any, values).tolist() if is_numbers else list(values))
 
     def render(self, index: int = 0) -> np.ndarray:
         """A picture of one env, as an RGB array."""

@@ -110,6 +110,9 @@ class Wrapper(Engine):
     def set_attr(self, name: str, value: Any, indices: Sequence[int]) -> None:
         self.inner.set_attr(name, value, indices)
 
+    def set_attr_each(self, name: str, values: Sequence[Any]) -> None:
+        self.inner.set_attr_each(name, values)
+
     def render(self, index: int) -> np.ndarray:
         return self.inner.render(index)
 

@@ -10,6 +10,7 @@ cdef extern from "driver/library.h" nogil:
         const void *params
         void *state
         pf_batch batch
+        const void *own_params
 
     ctypedef struct pf_param:
         const char *type
@@ -17,7 +18,19 @@ cdef extern from "driver/library.h" nogil:
         double value, low, high
         const char *help
 
+    ctypedef struct pf_data_entry:
+        const char *type
+        const char *name
+        int required, rank
+        double low, high
+        const char *help
+
+    ctypedef struct pf_metric:
+        const char *name
+        const char *help
+
     ctypedef struct pf_shape:
+        int data_shapes[16][4]
         int agents, obs_dims, obs_is_bytes, discrete, continuous, has_action_masks, block_envs
         int *obs_shape
         int *choices
@@ -27,6 +40,9 @@ cdef extern from "driver/library.h" nogil:
         uint64_t fingerprint
         int num_params
         const pf_param *params
+        int num_data, num_metrics
+        const pf_data_entry *data
+        const pf_metric *metrics
         void (*describe)(const void *, pf_shape *) noexcept nogil
         void (*ranges)(const void *, float *, float *) noexcept nogil
         void (*reset)(const pf_world *, int64_t, const uint64_t *, const uint8_t *) noexcept nogil
@@ -49,6 +65,7 @@ cdef struct Job:
     int block_envs
     int parts
     const uint8_t *hold
+    double *metric_sums  # [envs][metrics + 1], or null
 
 
 cdef class Library:
@@ -60,7 +77,7 @@ cdef class Driver:
     cdef Job job
     cdef pf_pool *pool
     cdef ActionWriter writer
-    cdef object owners
+    cdef object owners, own_params
     cdef bint busy
     cdef int threads, trials_left
     cdef double fastest

@@ -10,7 +10,7 @@ from puffer.errors import InvalidValue, UsageError
 from puffer.util.machine import ISAS, choose_isa
 
 cimport numpy as cnp
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlerror, dlopen, dlsym
 
 from puffer.core._batch cimport address, pf_best_isa, point_at
@@ -52,6 +52,20 @@ cdef class Library:
             for i in range(self.env.num_params)
         ]
 
+    def data(self):
+        """(type, name, required, rank, low, high, help) for each array."""
+        cdef const pf_data_entry *d = self.env.data
+        return [
+            (d[i].type.decode(), d[i].name.decode(), bool(d[i].required), d[i].rank, d[i].low,
+             d[i].high, d[i].help.decode())
+            for i in range(self.env.num_data)
+        ]
+
+    def metrics(self):
+        """Each metric's help, by its name."""
+        cdef const pf_metric *m = self.env.metrics
+        return {m[i].name.decode(): m[i].help.decode() for i in range(self.env.num_metrics)}
+
     def shape(self, cnp.ndarray params):
         cdef pf_shape shape
         self.env.describe(address(params), &shape)
@@ -62,6 +76,10 @@ cdef class Library:
             "choices": tuple([shape.choices[i] for i in range(shape.discrete)]),
             "continuous": shape.continuous,
             "has_action_masks": bool(shape.has_action_masks),
+            "data_shapes": tuple([
+                tuple([shape.data_shapes[i][axis] for axis in range(self.env.data[i].rank)])
+                for i in range(self.env.num_data)
+            ]),
             "block_envs": shape.block_envs,
             "block_bytes": shape.block_bytes,
             "record_bytes": shape.record_bytes,
@@ -77,6 +95,35 @@ cdef class Library:
         self.env.ranges(address(params), <float *>address(observation), <float *>address(action))
         return observation, action
 
+    def first_misfit(self, cnp.ndarray params, cnp.ndarray others):
+        """The first row of `others` that gives another shape or other ranges than `params`."""
+        cdef pf_shape wanted, found
+        cdef cnp.ndarray observation, action, other_observation, other_action
+        cdef Py_ssize_t row
+        cdef char *other
+        self.env.describe(address(params), &wanted)
+        observation, action = self.ranges(params)
+        other_observation, other_action = observation.copy(), action.copy()
+        for row in range(len(others)):
+            other = <char *>address(others) + row * others.shape[1]
+            self.env.describe(other, &found)
+            if memcmp(&wanted, &found, sizeof(pf_shape)):
+                return row
+            self.env.ranges(
+                other, <float *>address(other_observation), <float *>address(other_action)
+            )
+            if differ(observation, other_observation) or differ(action, other_action):
+                return row
+        return None
+
+
+cdef bint differ(cnp.ndarray first, cnp.ndarray second):
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(first)):
+        if (<float *>address(first))[i] != (<float *>address(second))[i]:
+            return True
+    return False
+
 
 cdef void step_part(void *context, int part) noexcept nogil:
     cdef Job *job = <Job *>context
@@ -91,7 +138,21 @@ cdef void step_part(void *context, int part) noexcept nogil:
 cdef int step_range(void *context, int64_t first, int64_t last) noexcept nogil:
     cdef Job *job = <Job *>context
     job.env.step(&job.world, first, last, NULL)
+    if job.metric_sums != NULL:
+        add_metrics(job, first, last)
     return 1
+
+
+cdef void add_metrics(Job *job, int64_t first, int64_t last) noexcept nogil:
+    cdef int column, count = job.env.num_metrics
+    cdef int64_t env
+    cdef double *sums
+    for env in range(first, last):
+        if job.world.batch.env_resets[env]:
+            sums = job.metric_sums + env * (count + 1)
+            for column in range(count):
+                sums[column] += job.world.batch.episode_metrics[env * count + column]
+            sums[count] += 1
 
 
 cdef inline object duplicate(cnp.ndarray array):
@@ -105,8 +166,12 @@ cdef inline object duplicate(cnp.ndarray array):
 cdef class Driver:
     """The part of OceanEngine whose speed matters."""
 
-    def _bind(self, Library library, params, state, batch, int threads, bint threads_if_worth_it):
-        self.owners = (params, state, batch)
+    def _bind(
+        self, Library library, params, state, batch, metric_sums, int threads,
+        bint threads_if_worth_it,
+    ):
+        self.owners = (params, state, batch, metric_sums)
+        self.job.metric_sums = <double *>address(metric_sums)
         self.job.env = library.env
         self.job.world.params = address(params)
         self.job.world.state = address(state)
@@ -120,6 +185,11 @@ cdef class Driver:
 
     def __dealloc__(self):
         pf_pool_destroy(self.pool)
+
+    def _use_own_params(self, cnp.ndarray words):
+        """`words` is as pf_world has it, or None. Hold `_exclusive`."""
+        self.own_params = words
+        self.job.world.own_params = address(words)
 
     def _addresses(self):
         """Those of a pf_step_envs and of its first argument."""

@@ -103,6 +103,17 @@ def bare_code(header: Path) -> bytes:
     return re.sub(rb"//[^\n]*|/\*.*?\*/|\\\r?\n|\s", b"", code, flags=re.DOTALL)
 
 
+def own_function_flags(header: Path, csrc: Path) -> list[str]:
+    """Flags that rename those of the contract's functions which the env defines for itself."""
+    names = re.findall(r"(?m)^#undef (\w+)", (csrc / "env" / "env.h").read_text())
+    code = b"\n".join(path.read_bytes() for path in own_sources(header))
+    code = re.sub(rb"//[^\n]*|/\*.*?\*/", b" ", code, flags=re.DOTALL)
+    # In a definition, unlike a call, a type stands before the name.
+    code = re.sub(rb"#\s*define\s+\w+", b";", code)
+    defined = re.findall(rb"\b(?!return\b|else\b|do\b)[A-Za-z_]\w*\s+(pf_\w+)\s*\(", code)
+    return [f"-D{name}={name}_of_ours" for name in names if name.encode() in defined]
+
+
 def fingerprint(header: Path) -> int:
     """A 64-bit hash of an env's code, blind to comments and white space."""
     return int.from_bytes(hashlib.sha256(bare_code(header)).digest()[:8], "little")
@@ -133,6 +144,7 @@ def build_env(
     library.parent.mkdir(parents=True, exist_ok=True)
     own = _CLANG_ENV_FLAGS + _CLANG_REPORT if is_clang() else _GCC_ENV_FLAGS + _GCC_REPORT
     common = [*ENV_FLAGS, *own, f"-DPF_FINGERPRINT={fingerprint(header)}u"]
+    common += own_function_flags(header, csrc)
     paths = [f"-I{csrc}", f"-I{csrc / 'env'}", "-include", str(header.resolve())]
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         objects = {isa: Path(scratch, f"{isa}.o") for isa in isas}

@@ -2,8 +2,9 @@
 
 import math
 import numbers
+import reprlib
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from puffer.core.batch import Spec, flat_action_space
 from puffer.errors import InvalidType, InvalidValue, checked_int, suggestion
 from puffer.ocean import cache, catalog
 from puffer.ocean._driver import Library
+from puffer.ocean.data import NO_DATA, DataEntry
 
-Values = dict[str, int | float]
+Values = dict[str, Any]  # a number for each parameter, and a `Loaded` for each array that was given
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Definition:
         self.path = library or catalog.library(name)
         self.library = Library(self.path, isa)
         self.parameters = {entry[1]: Parameter(*entry) for entry in self.library.params()}
+        self.data = {entry[1]: DataEntry(*entry) for entry in self.library.data()}
+        self.metrics = self.library.metrics()  # each one's help, by its name
 
     @classmethod
     def load(cls, env: Any) -> "Definition":
@@ -73,24 +77,46 @@ class Definition:
         raise InvalidValue(f"{header}: {problem}")
 
     def values(self, given: Mapping[str, Any]) -> Values:
-        """Every parameter's value: the given ones, checked, and defaults for the rest."""
+        """The given parameters and data, checked, and defaults for the other parameters."""
         if not isinstance(given, Mapping):
-            raise InvalidType(f"{self.name}'s envs share one dict of parameters, not {given!r}")
+            raise InvalidType(
+                f"{self.name} takes one dict of parameters, not {reprlib.repr(given)}; "
+                "set_attr_each then gives each env its own"
+            )
         for name in given:
-            if name not in self.parameters:
-                hint = suggestion(str(name), self.parameters)
+            if name not in self.parameters and name not in self.data:
+                hint = suggestion(str(name), [*self.parameters, *self.data])
                 raise InvalidValue(f"{self.name} has no parameter {name!r}; {hint}")
-        return {
+        values: Values = {
             name: parameter.checked(given.get(name, parameter.default), self.name)
             for name, parameter in self.parameters.items()
         }
+        for index, (name, entry) in enumerate(self.data.items()):
+            if given.get(name) is not None:  # its shape may follow from the arrays before it
+                shape = self.shape(values)["data_shapes"][index]
+                values[name] = entry.checked(given[name], shape, self.name)
+        return values
 
-    def packed(self, values: Values) -> np.ndarray:
-        """The bytes of the env's `Params`."""
+    def packed(
+        self, values: Values, address: Callable[[np.ndarray], int] | None = None
+    ) -> np.ndarray:
+        """The bytes of the env's `Params`. They point into `values`, or at `address`'s copies."""
         codes = "".join("f" if p.type == "float" else "i" for p in self.parameters.values())
-        return np.frombuffer(struct.pack(codes, *values.values()), np.uint8).copy()
+        fields = [values[name] for name in self.parameters]
+        for name in self.data:
+            array = values[name].array if name in values else NO_DATA
+            shape = (*array.shape, 0, 0, 0, 0)[:4]
+            fields += [address(array) if address else array.ctypes.data, *shape]
+        packed = struct.pack(codes + "P4i" * len(self.data), *fields)
+        return np.frombuffer(packed, np.uint8).copy()
 
     def spec(self, values: Values) -> Spec:
+        for name, entry in self.data.items():
+            if entry.required and name not in values:
+                raise InvalidValue(
+                    f"{self.name} needs the array {name} ({entry.help}); give it in env_kwargs, "
+                    f"or as --env.{name} FILE.npy"
+                )
         params = self.packed(values)
         shape = self.library.shape(params)
         self._check_shape(shape)
@@ -105,6 +131,7 @@ class Definition:
             shape["choices"],
             shape["agents"],
             shape["has_action_masks"],
+            metrics=tuple(self.metrics),
         )
 
     def shape(self, values: Values) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from puffer.ocean import _picture, catalog
 from puffer.ocean._driver import Driver, OneCallStep
 from puffer.ocean.common import OceanBase
 from puffer.ocean.definition import Definition
+from puffer.ocean.parameters import Parameters
 from puffer.util.machine import MAX_THREADS, require_memory, usable_cores
 
 
@@ -36,11 +37,13 @@ class OceanEngine(Driver, OceanBase):
         OceanBase.__init__(self, definition, values, Batch(spec, num_envs))
         self.block_envs = definition.shape(values)["block_envs"]
         self.state, self._params = aligned_zeros(state_bytes), definition.packed(values)
-        self._bind(definition.library, self._params, self.state, self.batch, most, threads is None)
+        self._metric_sums = np.zeros((num_envs, len(spec.metrics) + 1)) if spec.metrics else None
+        memory = self._params, self.state, self.batch, self._metric_sums
+        self._bind(definition.library, *memory, most, threads is None)
 
     @property
     def native(self) -> NativeEnv:
-        return NativeEnv(self._play)
+        return NativeEnv(self._play, self._metric_sums)
 
     def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
         with self._exclusive():
@@ -56,7 +59,8 @@ class OceanEngine(Driver, OceanBase):
         if not self.started:
             raise UsageError("render was called before reset")
         with self._exclusive():
-            frame = _picture.render(self.definition.library, self._params, self.state, index)
+            params = self.parameters.packed_for(index)
+            frame = _picture.render(self.definition.library, params, self.state, index)
         if frame is None:
             raise UsageError(f"{self.name} has no picture; define ENV_HAS_DRAW and `draw` in it")
         return frame
@@ -64,7 +68,7 @@ class OceanEngine(Driver, OceanBase):
     def render_ending(self, before: np.ndarray) -> np.ndarray | None:
         """Env 0 as its latest step left it before autoreset, from `state` before that step."""
         library, actions = self.definition.library, self.batch.actions
-        return _picture.render(library, self._params, before.copy(), 0, actions)
+        return _picture.render(library, self.parameters.packed_for(0), before.copy(), 0, actions)
 
     def adopt_record(self, record: np.ndarray) -> None:
         """Give env 0 the State from the bytes of one env in the Records layout."""
@@ -74,8 +78,10 @@ class OceanEngine(Driver, OceanBase):
             words = record[self.definition.shape(self.values)["state_offset"] :].view(np.uint32)
             self.state.view(np.uint32)[:: self.block_envs][: words.size] = words
 
-    def _write_params(self, packed: np.ndarray) -> None:
-        self._params[:] = packed
+    def _write_params(self, parameters: Parameters) -> None:
+        self._params[:] = self.definition.packed(parameters.shared)
+        self._read_by_c = parameters  # which keeps the data that those bytes point at
+        self._use_own_params(parameters.words(self.block_envs))
 
     def _read_memory(self) -> list[np.ndarray]:
         return [self.state, self.batch.slab]

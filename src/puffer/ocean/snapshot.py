@@ -47,6 +47,8 @@ def unpack(snapshot: Any, identity: dict[str, Any], sizes: list[int]) -> list[np
             raise InvalidValue(
                 f"the snapshot is of other envs: its {key} is {stored.get(key)}, not {value}"
             )
-    if len(payload) < sum(sizes) or (len(payload) > sum(sizes) and sizes[-1] >= 0):
+    if len(payload) < sum(size for size in sizes if size > 0) or (
+        len(payload) > sum(sizes) and sizes[-1] >= 0
+    ):
         raise InvalidValue("the snapshot is of other envs: its size differs")
     return np.split(np.frombuffer(payload, np.uint8), np.cumsum(sizes[:-1]))

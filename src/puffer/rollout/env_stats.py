@@ -1,14 +1,15 @@
-"""Times a learner's calls to its envs, and averages the numbers in their infos."""
+"""Times a learner's calls to its envs, and averages their metrics and their infos' numbers."""
 
 import itertools
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from puffer.core.engine import Engine, Infos, Ready, sampling_stride
+from puffer.core.batch import Batch
+from puffer.core.engine import Engine, Infos, NativeEnv, Ready, sampling_stride
 from puffer.core.lazy_infos import with_last_infos
 from puffer.util.text import printable
 
@@ -30,6 +31,8 @@ class EnvStats:
         self._sums: dict[tuple[str, Any], list[float]] = {}  # (prefix, key): [sum, count]
         self._names: dict[tuple[str, Any], str] = {}
         self._seen, self._stride = 0, 1
+        self._metrics = engine.batch.spec.metrics
+        self._metric_sums = np.zeros(len(self._metrics) + 1)  # and last, the count of episodes
 
     def step(self, actions: Any) -> Ready:
         """`send` and then `recv`."""
@@ -38,7 +41,16 @@ class EnvStats:
         ready = self._engine.recv()
         self._seconds += time.perf_counter() - began
         self.count(ready.infos)
+        if (table := self._engine.batch.episode_metrics) is not None:
+            ended = table[ended_envs(self._engine.batch, ready)]
+            self._metric_sums += [*ended.sum(0, np.float64), len(ended)]
         return ready
+
+    def take_from(self, native: NativeEnv) -> None:
+        """Count the metrics of the episodes that have ended while C stepped the envs."""
+        if native.metric_sums is not None:
+            self._metric_sums += native.metric_sums.sum(0)
+            native.metric_sums[:] = 0
 
     def count(self, infos: Infos) -> None:
         if infos:
@@ -55,7 +67,8 @@ class EnvStats:
         return seconds, mean_infos([sums])
 
     def take_sums(self) -> tuple[float, InfoSums]:
-        sums = {}
+        sums = metric_sums(self._metrics, self._metric_sums.tolist())
+        self._metric_sums[:] = 0
         for key, entry in self._sums.items():
             if entry[1]:
                 sums[self._names[key]] = entry[0], entry[1]
@@ -88,6 +101,20 @@ class EnvStats:
             stem = f"{stem[: half - 3]}...{stem[-half:]}"
         candidates = (f"{stem} ({number})" if number > 1 else stem for number in itertools.count(1))
         return next(name for name in candidates if name not in self._names.values())
+
+
+def ended_envs(batch: Batch, ready: Ready) -> np.ndarray:
+    """After a step: those of the ready envs that have played an episode to its end."""
+    envs = ready.rows[:: batch.spec.agents] // batch.spec.agents
+    envs = envs[batch.env_resets[envs]]
+    return np.setdiff1d(envs, ready.lost // batch.spec.agents) if len(ready.lost) else envs
+
+
+def metric_sums(names: Sequence[str], totals: Sequence[float]) -> InfoSums:
+    """`totals` has a sum for each name, and then the count of episodes."""
+    *sums, count = totals
+    pairs = zip(names, sums, strict=True)
+    return {name: (total, count) for name, total in pairs if count and math.isfinite(total)}
 
 
 def mean_infos(parts: Iterable[InfoSums]) -> dict[str, float]:

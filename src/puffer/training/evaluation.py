@@ -151,7 +151,10 @@ def evaluate_on(
     with contextlib.ExitStack() as stack:
         if engine.batch.spec.device is not None:
             # Policies act on the CPU, where envs that are on a GPU give the same bytes.
+            on_device = engine
             engine = open_for(stack, episodes, engine.recipe, VecOptions(engine.num_envs))
+            for name in engine.recipe.source.definition.parameters:  # each env may have its own
+                engine.set_attr_each(name, on_device.get_attr(name, range(engine.num_envs)))
         models = map(model_of, teams_of(policy).values() or [policy])
         if any(model.spaces.has_action_masks for model in models) and engine.optional_masks:
             engine.optional_masks.use()

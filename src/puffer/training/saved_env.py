@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import reprlib
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -44,7 +45,7 @@ def parameters_for(saved: Checkpoint, env: object) -> Mapping[str, Any]:
     if _is_same(saved, env) if isinstance(env, str) else _takes(env, saved.config.env):
         return saved.config.env
     if changed := _beyond_defaults(saved):
-        listed = ", ".join(f"{key}={saved.config.env[key]!r}" for key in changed)
+        listed = ", ".join(f"{key}={reprlib.repr(saved.config.env[key])}" for key in changed)
         name = env if isinstance(env, str) else "the creator"
         note(f"{name} is not given the run's parameters for {saved.env}: {listed}")
     return {}

@@ -16,12 +16,14 @@ class Evaluation:
         success_rate: Of the episodes whose last info has "is_success", the share where it is true.
             None if there are none.
         teams: If the policy is of teams, each one's own share of the episodes.
+        metrics: The mean of each metric that an Ocean env reports, over the games that ended.
     """
 
     returns: np.ndarray
     lengths: np.ndarray
     success_rate: float | None = field(default=None, kw_only=True)
     teams: Mapping[str, "Evaluation"] = field(default_factory=dict, kw_only=True)
+    metrics: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     @property
     def episodes(self) -> int:

@@ -7,12 +7,14 @@ just had their `async_reset`. Each function also returns whether a game outlaste
 import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from puffer.core.engine import Engine, Infos
+from puffer.core.engine import Engine, Infos, Ready
 from puffer.policy.actors import Actor
 from puffer.rollout.collector import not_finite
+from puffer.rollout.env_stats import ended_envs, mean_infos, metric_sums
 from puffer.rollout.play import home_rows, play
 from puffer.training.scores import Evaluation, Match
 
@@ -38,7 +40,9 @@ def score_alone(
     finished: list[Life] = []
     stopped = False
     steps = play(engine, [actor], np.zeros(batch.num_rows, int))
-    for turn, (rows, _, infos, _) in enumerate(steps):
+    metrics = _Metrics(engine)
+    for turn, ready in enumerate(steps):
+        rows, infos = ready.rows, ready.infos
         if watch:
             watch(games - games_left.clip(0).sum(), games, _steps(engine, turn))
         envs = rows[::agents] // agents
@@ -59,6 +63,7 @@ def score_alone(
             if games_left[row // agents] > 0:
                 finished.append((row, returns[row], lengths[row], verdicts.get(row)))
             returns[row] = lengths[row] = 0
+        metrics.count(ready, envs[restarted & (games_left[envs] > 0)])
         games_left[envs[restarted]] -= 1
         games_left[envs[overdue]] = age[envs[restarted]] = 0
         if games_left.max() <= 0:
@@ -70,9 +75,26 @@ def score_alone(
         for name, slots in (teams or {}).items()
     }
     counted = sorted(itertools.chain(*own.values()), key=lambda life: life[0]) if own else finished
-    return _evaluation(
-        counted, {name: _evaluation(lives, {}) for name, lives in own.items()}
-    ), stopped
+    result = _evaluation(counted, {name: _evaluation(lives, {}) for name, lives in own.items()})
+    return replace(result, metrics=metrics.means()), stopped
+
+
+class _Metrics:
+    """Sums the env's own metrics. They are kept by env, so that batching cannot change a mean."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._batch = engine.batch
+        self._sums = np.zeros((engine.num_envs, len(engine.batch.spec.metrics) + 1))
+
+    def count(self, ready: Ready, envs: np.ndarray) -> None:
+        """`envs` have just restarted, after a game that counts."""
+        if self._batch.episode_metrics is not None and len(envs):
+            envs = np.intersect1d(envs, ended_envs(self._batch, ready))
+            self._sums[envs, :-1] += self._batch.episode_metrics[envs]
+            self._sums[envs, -1] += 1
+
+    def means(self) -> dict[str, float]:
+        return mean_infos([metric_sums(self._batch.spec.metrics, self._sums.sum(0).tolist())])
 
 
 def _evaluation(lives: Sequence[Life], teams: Mapping[str, Evaluation]) -> Evaluation:
@@ -91,13 +113,16 @@ def score_match(
     owners = np.zeros(batch.num_rows, int)
     finished: list[tuple[int, float, float, int]] = []
     stopped = False
-    for turn, (rows, *_) in enumerate(play(engine, sides, owners)):
+    metrics = _Metrics(engine)
+    for turn, ready in enumerate(play(engine, sides, owners)):
+        rows = ready.rows
         if watch:
             watch(len(finished), games, _steps(engine, turn))
         envs = rows[::2] // 2
         returns[rows] += engine.own_rewards[rows]
         age[envs] += 1
         restarted = batch.env_resets[envs] & (age[envs] > 0)
+        metrics.count(ready, envs[restarted & (played[envs] < quota[envs])])
         for env in envs[restarted | (age[envs] == limit)]:
             home = home_rows(env, played[env])
             for row in home, home ^ 1:
@@ -115,7 +140,8 @@ def score_match(
         moves[rows] += batch.masks[rows]
     finished.sort(key=lambda game: game[0])  # the same order however the envs were batched
     table = np.array(finished)
-    return Match(table[:, 1], table[:, 3].astype(np.int64), table[:, 2]), stopped
+    columns = table[:, 1], table[:, 3].astype(np.int64), table[:, 2]
+    return Match(*columns, metrics=metrics.means()), stopped
 
 
 def _successes(engine: Engine, infos: Infos) -> dict[int, bool]:

@@ -30,13 +30,13 @@ def play(viewer: Viewer, controls: Controls, others: Actor, window: Window) -> N
     name, batch, score, started = viewer.engine.name, viewer.engine.batch, 0.0, False
     viewer.start([controls, others])
     window.set_title(f"{name}: press a key to start")
-    window.show(viewer.frame, WAITING_FPS)
+    window.show(controls.drawn_on(viewer.frame), WAITING_FPS)
     while window.is_open:
         pressed, held = window.take_keys()
         started = started or bool(pressed)
         controls.press(pressed, held)
         if not started or (controls.chosen is None and batch.masks[0]):
-            window.show(viewer.frame, WAITING_FPS)
+            window.show(controls.drawn_on(viewer.frame), WAITING_FPS)
             continue
         frames = viewer.step()
         score += float(batch.rewards[0])
@@ -45,6 +45,6 @@ def play(viewer: Viewer, controls: Controls, others: Actor, window: Window) -> N
             print(f"return {score:.5g}", flush=True)
             score = 0.0
         for frame in frames:
-            window.show(frame, viewer.fps)
+            window.show(controls.drawn_on(frame), viewer.fps)
         if batch.env_resets[0]:
             window.take_keys()  # they were meant for the last game

@@ -13,6 +13,30 @@ MAP(wrap_angle)
 MAP(round)
 MAP(sqrt)
 MAP(abs)
+MAP(floor)
+MAP(exp)
+MAP(log)
+MAP(tanh)
+
+#define MAP_PAIRS(name)                                                        \
+    void map_##name(const float *a, const float *b, float *out, int count) {   \
+        for (int i = 0; i < count; i++) out[i] = pf_##name(a[i], b[i]);        \
+    }
+MAP_PAIRS(pow)
+MAP_PAIRS(atan2)
+
+// No draw waits for the one before, so that the loop vectorises as a Lanes env's does.
+#define DRAW(name, call)                                          \
+    void draw_##name(float a, float b, float *out, int count) {   \
+        const Rng first = pf_seeded_rng(0);                       \
+        for (int i = 0; i < count; i++) {                         \
+            Rng rng = {first.key0, first.key1, 2 * (uint32_t)i};  \
+            out[i] = (float)call;                                 \
+        }                                                         \
+    }
+DRAW(normal, pf_normal(&rng, a, b))
+DRAW(exponential, pf_exponential(&rng, a))
+DRAW(poisson, pf_poisson(&rng, a))
 
 void draw_bits(uint64_t seed, uint32_t counter, uint32_t *out, int count) {
     Rng rng = pf_seeded_rng(seed);

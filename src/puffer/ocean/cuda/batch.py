@@ -13,6 +13,7 @@ class DeviceBatch:
 
     actions: torch.Tensor
     action_masks: torch.Tensor | None = None
+    episode_metrics: torch.Tensor | None = None
 
     def __init__(self, spec: Spec, num_envs: int, device: torch.device) -> None:
         self.spec = replace(spec, device=device)

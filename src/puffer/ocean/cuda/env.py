@@ -15,9 +15,10 @@ from puffer.errors import EnvError, InvalidType, InvalidValue, UsageError, check
 from puffer.ocean.common import OceanBase
 from puffer.ocean.cuda import gpu
 from puffer.ocean.cuda.batch import DeviceBatch
-from puffer.ocean.definition import Definition
+from puffer.ocean.definition import Definition, Values
 from puffer.ocean.env import OceanEngine, OceanEnv
 from puffer.ocean.lockstep import Fault, compare
+from puffer.ocean.parameters import Parameters
 
 # Each is in the order that csrc/driver/cuda.h expects.
 ACTION_TYPES = (torch.int32, torch.int64, torch.float32, torch.float64)
@@ -33,6 +34,7 @@ FIELDS = (
     "masks",
     "action_masks",
     "env_resets",
+    "episode_metrics",
 )
 MAX_UNCHECKED_STEPS = 1024
 
@@ -118,17 +120,21 @@ class CudaEngine(OceanBase):
         batch: Any = DeviceBatch(spec, num_envs, self._device)
         checked_int("the number of action values", batch.actions.numel(), 1, 2**32 - 1)
         super().__init__(definition, values, batch)
-        self._params = self._upload(definition.packed(values))
+        self._data: dict[int, tuple[np.ndarray, torch.Tensor]] = {}  # by the host array's id
+        self._params = self._upload(self._packed(values))
+        self._own_params: torch.Tensor | None = None
+        self._own_address = torch.zeros(1, dtype=torch.int64, device=self._device)
         self.state = torch.zeros(state_bytes, dtype=torch.uint8, device=self._device)
         self._refusal = torch.zeros(1, dtype=torch.int64, device=self._device)
-        buffers = [self._params, self.state, self._refusal, *(getattr(batch, f) for f in FIELDS)]
+        buffers = [self._params, self._own_address, self.state, self._refusal]
+        buffers += [getattr(batch, name) for name in FIELDS]
         self._world = [num_envs, *map(_address, buffers)]
         self._unchecked_steps = 0
         self._lock = threading.Lock()
 
     def render(self, index: int) -> np.ndarray:
         """It is drawn on the CPU."""
-        twin = OceanEngine(self.definition, 1, self.values, threads=1)
+        twin = OceanEngine(self.definition, 1, self.parameters.values_of(index), threads=1)
         if self.started:
             twin.reset(twin.seeds(0))
             twin.adopt_record(self.state.view(self.num_envs, -1)[index].cpu().numpy())
@@ -215,8 +221,21 @@ class CudaEngine(OceanBase):
         finally:
             self._lock.release()
 
-    def _write_params(self, packed: np.ndarray) -> None:
-        self._params.copy_(self._upload(packed))
+    def _packed(self, values: Values) -> np.ndarray:
+        """With the addresses of the data on the device. An array is uploaded only once."""
+        before, self._data = self._data, {}
+
+        def address(array: np.ndarray) -> int:
+            if id(array) not in self._data:
+                self._data[id(array)] = before.get(id(array)) or (array, self._upload(array))
+            return _address(self._data[id(array)][1])
+
+        return self.definition.packed(values, address)
+
+    def _write_params(self, parameters: Parameters) -> None:
+        self._params.copy_(self._upload(self._packed(parameters.shared)))
+        self._own_params = self._upload(parameters.words(self.block_envs))
+        self._own_address.fill_(_address(self._own_params))
 
     def _read_memory(self) -> list[np.ndarray]:
         self.synchronize()

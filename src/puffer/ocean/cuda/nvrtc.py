@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from puffer.errors import InvalidValue
 from puffer.ocean import catalog
-from puffer.ocean.compile import BuildError, fingerprint, own_sources
+from puffer.ocean.compile import BuildError, fingerprint, own_function_flags, own_sources
 from puffer.ocean.cuda import packages
 
 # NVRTC fuses multiply-adds unless told not to, which would change an env's results.
@@ -43,6 +43,7 @@ def _compile(header: Path, fingerprint: int, arch: str) -> Compiled:
         _write_as_cpp([*own_sources(header), *contract.glob("*.h")], scratch)
         source = f'#include "{scratch}{header}"\n#include "driver/cuda.h"\n'.encode()
         paths = [f"-I{scratch}{contract}", f"-I{catalog.CSRC}"]
+        paths += own_function_flags(header, catalog.CSRC)
         options = [text.encode() for text in (f"-arch={arch}", *LANGUAGE, *EXACT_MATHS, *paths)]
         _, program = nvrtc.nvrtcCreateProgram(source, f"{header.stem}.cu".encode(), 0, [], [])
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)

@@ -90,6 +90,7 @@ class NativeCollector(Collector):
         if native := self._native:
             self.engine.require_ready("train")
             self._env_stats.count(native.play(steps, partial(self._collector.play, steps)))
+            self._env_stats.take_from(native)
         else:
             self._play_stepwise(steps - (done[0] if done else 0))
         self._raise_any_fault()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from puffer.core.engine import Engine
 from puffer.rollout.collector import Collector, RolloutStats
+from puffer.rollout.env_stats import mean_infos, metric_sums
 from puffer.rollout.torch import gpu
 from puffer.rollout.torch.faults import first_row, require_finite
 from puffer.rollout.torch.protocols import Behaviour, Buffer, Ending, Rows
@@ -58,8 +59,8 @@ class TorchCollector(Collector):
         raise NotImplementedError
 
     def _measures(self) -> tuple[float | None, dict[str, float]]:
-        """The seconds spent in the envs, and the means of their infos."""
-        return None, {}
+        """The seconds spent in the envs, and the means of their infos and metrics."""
+        raise NotImplementedError
 
 
 class DeviceCollector(TorchCollector):
@@ -72,12 +73,20 @@ class DeviceCollector(TorchCollector):
         self.engine.require_ready("train")
         totals = self._graphs.run("the rollout", self._rollout, behaviour, buffer, steps)
         self.engine.synchronize()
-        return _Totals(*gpu.fetch(totals).tolist())
+        numbers = gpu.fetch(totals).tolist()
+        self._metric_totals = numbers[len(_Totals._fields) :]
+        return _Totals(*numbers[: len(_Totals._fields)])
+
+    def _measures(self) -> tuple[float | None, dict[str, float]]:
+        names = self.engine.batch.spec.metrics
+        return None, mean_infos([metric_sums(names, self._metric_totals)]) if names else {}
 
     def _rollout(self, behaviour: Behaviour, buffer: Buffer, steps: int) -> Tensor:
         batch: Any = self.engine.batch
         by_row = batch.rewards.new_zeros((5, batch.num_rows), dtype=torch.float64)
         acted, episodes, returns, lengths, rewards = by_row.unbind()
+        count = len(batch.spec.metrics)  # for each env: their sums, and then its episodes
+        by_env = by_row.new_zeros((self.engine.num_envs, count + 1 if count else 0))
         for slot in range(1, steps + 1):
             rows = partial(Rows, slot, _EVERY_ROW)
             acted += batch.masks
@@ -95,8 +104,13 @@ class DeviceCollector(TorchCollector):
             returns += torch.where(ended, batch.episode_returns, 0.0)
             lengths += batch.episode_lengths * ended
             rewards += batch.rewards  # in float64, finite ones cannot overflow
+            if count:
+                by_env[:, :count] += torch.where(
+                    batch.env_resets[:, None], batch.episode_metrics, 0
+                )
+                by_env[:, count] += batch.env_resets
         buffer.close(Rows(steps, _EVERY_ROW, batch.masks), batch.observations, Ending.CUT)
-        return torch.cat([by_row[:4].sum(1), first_row(~rewards.isfinite())[None]])
+        return torch.cat([by_row[:4].sum(1), first_row(~rewards.isfinite())[None], by_env.sum(0)])
 
 
 class HostCollector(TorchCollector):

@@ -6,6 +6,7 @@ from puffer.core.batch import Batch
 
 # A step clears these for the envs that it holds still, and leaves the rest of theirs alone.
 _CLEARED = ("rewards", "terminals", "truncations", "env_resets")
+_BY_ENV = ("env_resets", "episode_metrics")  # the others have a row for each agent
 
 
 class BatchCodec:
@@ -39,9 +40,7 @@ class BatchCodec:
         BatchCodec(sent).unpack(data)
         rows = np.repeat(moved, batch.spec.agents)
         for name in self._names:
-            chosen = (
-                ... if stepped and name in _CLEARED else moved if name == "env_resets" else rows
-            )
+            chosen = ... if stepped and name in _CLEARED else moved if name in _BY_ENV else rows
             getattr(batch, name)[chosen] = getattr(sent, name)[chosen]
         ended = rows & (sent.terminals | sent.truncations)
         batch.final_observations[ended] = sent.final_observations[ended]

@@ -5,6 +5,7 @@ from typing import Any
 
 from puffer.core.recipe import EnvRecipe, VecOptions
 from puffer.ocean.common import OceanParameters
+from puffer.ocean.parameters import Parameters
 from puffer.vector.ray.backend import RayEngine
 from puffer.vector.ray.openers import OceanOpener
 
@@ -28,6 +29,6 @@ class RayOceanEngine(OceanParameters, RayEngine):
     def _opener(self, recipe: EnvRecipe, vec: VecOptions) -> OceanOpener:
         return OceanOpener.of(recipe, self.threads)
 
-    def _change(self, name: str, values: dict[str, int | float]) -> None:
+    def _change(self, name: str, parameters: Parameters) -> None:
         firsts = [shard.envs.start for shard in self.pool.shards]
-        RayEngine.set_attr(self, name, values[name], firsts)
+        RayEngine.set_attr(self, name, parameters.own.get(name, parameters.shared[name]), firsts)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class OceanOpener:
 
     name: str
     sources: dict[str, bytes]  # by relative path, the header first; none for a built-in env
-    values: dict[str, int | float]
+    values: dict[str, Any]
     threads: int
 
     @classmethod

@@ -59,8 +59,13 @@ class EngineGroup:
         return self.engine.get_attr(name, self._places(indices))
 
     def set_attr(self, name: str, value: Any, indices: Sequence[int]) -> None:
-        is_shared = self.engine.recipe.source.is_ocean  # the parent has checked that all are meant
-        self.engine.set_attr(name, value, self._places(self.indices if is_shared else indices))
+        """An Ocean parameter is for all the envs: one value, or a column for the whole batch."""
+        if not self.engine.recipe.source.is_ocean:
+            self.engine.set_attr(name, value, self._places(indices))
+        elif isinstance(value, np.ndarray):
+            self.engine.set_attr_each(name, value[self.indices.start : self.indices.stop].tolist())
+        else:
+            self.engine.set_attr(name, value, self._places(self.indices))
 
     def render(self, index: int) -> np.ndarray:
         return self.engine.render(*self._places([index]))
