@@ -44,8 +44,8 @@ updates = max(total_steps // (HORIZON * NUM_ENVS), 1)
 for update in range(updates):
     optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - update / updates)
 
-    # Play a rollout. An env whose episode ends has already restarted, so what followed its action
-    # is in `final_observations`. That is worth nothing only after a termination.
+    # Play a rollout. Autoreset happens in the step that ends an episode, so what followed that
+    # action is in `final_observations`. Its value is 0 only after a termination.
     with torch.no_grad():
         for t in range(HORIZON):
             policy = Categorical(logits=actor(obs))

@@ -1,7 +1,10 @@
 """Follows each page of the manual as a reader would. docs/contributing.md gives the rules."""
 
 import re
+import runpy
 import shlex
+import subprocess
+import sys
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +21,8 @@ from puffer.training import session
 from puffer.vector.ray import cluster
 
 ROOT = Path(__file__).resolve().parent.parent
-README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "writing-an-env.md"
+README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "tutorial.md"
+C_TUTORIAL = ROOT / "docs" / "writing-an-env.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:^<!-- not run: (\S.*?) -->\n)?^```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 COMMAND = re.compile(r"(?:\./|(?:\S*python|torchrun .*) -m )?puffer (.+)")
@@ -74,7 +78,10 @@ def follow(capfd, tmp_path, monkeypatch):
     def follow_page(page):
         said = []
         for block in runnable(page):
-            if block.language == "python":
+            if saved := re.match(r"# (\w+\.py)\n", block.text):
+                Path(saved[1]).write_text(block.text)
+                monkeypatch.syspath_prepend(Path.cwd())
+            elif block.language == "python":
                 exec(compile(block.text, page.name, "exec"), names)
                 said.append(capfd.readouterr().out)
             elif block.language == "diff":
@@ -99,18 +106,27 @@ def test_the_readme_solves_cartpole_twice(follow):
     assert float(score) >= 475
 
 
-def test_the_tutorial_gives_an_env_that_passes_its_checks_and_is_learnt(follow):
-    _, first_run, checked, second_run, evaluated, _ = follow(TUTORIAL)
+def test_the_tutorial_goes_from_a_python_env_to_an_exported_policy(follow):
+    checked, shape, compiled, trained, scores, evaluated, _, _, docked = follow(TUTORIAL)
+    assert "no problems found" in checked and shape == "(256, 4)\n" and "times" in compiled
+    assert float(trained) > 0.8 and float(scores.split()[1]) > 0.9
+    assert "success rate" in evaluated and Path("runs/ferry/plot.png").is_file()
+    assert docked == "True\n"
+
+
+def test_the_c_tutorial_gives_an_env_that_passes_its_checks_and_is_learnt(follow):
+    _, first_run, checked, second_run, evaluated, _ = follow(C_TUTORIAL)
     assert ": reached)" in first_run and ": reached)" in second_run
     assert re.search(r"eval runs/\S+ --env puck.h", second_run)
     assert "no problems found" in checked
     assert re.search(rf"vectorised .*{[*ISA_FLAGS][-1]}", checked)
     assert float(re.search(r"return (\S+)", evaluated)[1]) > 0.9
+    assert float(re.search(r"env/miss: (\S+)", evaluated)[1]) < 0.25
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page not in (README, TUTORIAL) and runnable(page)],
+    [page for page in PAGES if page not in (README, TUTORIAL, C_TUTORIAL) and runnable(page)],
     ids=lambda page: page.name,
 )
 def test_a_pages_examples_run(page, follow, monkeypatch):
@@ -175,6 +191,27 @@ def test_every_link_leads_to_a_file_and_its_heading():
             titles = re.findall(r"^#+ (.+)", prose(path), re.MULTILINE) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
             assert anchor in anchors, f"{page.name} links to {target}#{anchor}"
+
+
+def test_the_generated_references_are_up_to_date():
+    """If not, run `python docs/make_reference.py`. Versions of NumPy group its names differently."""
+    for name, write in runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["PAGES"].items():
+        page, fresh = (ROOT / "docs" / name).read_text(), write()
+        words = [set(re.findall(r"`(\w+)`", text)) for text in (page, fresh)]
+        assert words[0] == words[1] if name == "subset.md" else page == fresh, name
+
+
+def test_the_site_builds_in_strict_mode_with_a_search_index(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "set_attr_each" in (tmp_path / "search" / "search_index.json").read_text()
+
+
+def test_the_manual_uses_the_fields_own_terms():
+    avoided = r"advantage trace|likeliest|[Mm]ade envs|a flag is set|that counted|restarts within"
+    for file in [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("examples/*.py")]:
+        assert not re.findall(avoided, file.read_text()), file
 
 
 def test_the_readme_lists_every_page():

@@ -1,11 +1,15 @@
 """Runs the scripts under examples/ briefly. Each ends by printing a number."""
 
+import base64
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -72,3 +76,13 @@ def test_trained_hunters_catch_random_prey(run):
 
 def test_the_exported_courier_delivers(run):
     assert run("deploy_onnx.py", 60_000) > 0.9
+
+
+def test_the_notebook_compiles_trains_and_shows_a_curve_and_a_video(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "compile_and_train.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=200).execute(cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    compiled, run, score, video = (one.data for one in outputs if "execution_count" in one)
+    assert compiled["text/plain"] == "True" and re.search("<svg|<img", run["text/html"])
+    assert float(score["text/plain"].split()[1]) > 4.5
+    assert base64.b64decode(video["image/gif"]).startswith(b"GIF")

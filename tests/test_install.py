@@ -34,7 +34,7 @@ def source(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_the_sdist_builds_from_a_git_url_into_a_wheel_that_trains_with_no_compiler(
+def test_the_sdist_builds_from_a_git_url_into_a_wheel_that_trains_and_compiles_envs(
     source, tmp_path
 ):
     """The sdist holds no more than a clone does, so one build stands for both."""
@@ -60,6 +60,12 @@ def test_the_sdist_builds_from_a_git_url_into_a_wheel_that_trains_with_no_compil
     result = json.loads(run(programs / "puffer", *arguments, **bare))
     assert Path(result["checkpoint"]).is_file()
     assert result["target_return"] == 475
+
+    with_compiler = {"cwd": tmp_path, "CFLAGS": "-O0"}
+    run(programs / "puffer", "new", "mine", **with_compiler)
+    run(programs / "puffer", "train", "mine.h", "--train.total-timesteps", "20k", **with_compiler)
+    report = run(programs / "puffer", "compile", "CartPole-v1", "--json", **with_compiler)
+    assert json.loads(report)["compiled"]
 
 
 def test_a_missing_compiler_gets_a_message_that_says_what_to_install(source):

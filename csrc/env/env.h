@@ -1,4 +1,4 @@
-// The contract between an env and the driver. docs/writing-an-env.md describes it in full.
+// The contract between an env and the driver. docs/contract.md describes it in full.
 //
 // An env is plain scalar C for one instance: a `State` with no pointers, read-only `Params`, some
 // ENV_ macros that give its shape, and `reset`, `step` and `observe`. It uses no libc, allocation,

@@ -60,9 +60,9 @@ def test_a_faulty_env_is_caught(fault, check, message):
     [
         ("truncations", True, "a truncation came before the step limit"),
         ("truncations", False, "the step limit passed with no truncation"),
-        ("env_resets", True, "an env restarted with no flag"),
+        ("env_resets", True, "an env was reset with no termination or truncation"),
         ("env_resets", False, "the step limit passed with no reset"),
-        ("terminals", True, "flag came with no reset"),
+        ("terminals", True, "was done with no reset"),
         ("episode_returns", -1, "episode_returns is not"),
         ("episode_lengths", 0, "episode_lengths is not"),
     ],

@@ -113,6 +113,25 @@ def test_poisson_draws_have_their_distribution(probes, mean):
     assert many.var() == pytest.approx(mean, rel=4 * ((2 + 1 / mean) / len(many)) ** 0.5)
 
 
+@pytest.mark.parametrize(
+    ("name", "means", "source", "error"),
+    [
+        ("small_poisson", np.geomspace(1e-3, 9.999, 60), stats.uniform, 1e-6),
+        ("large_poisson", np.geomspace(10, 1e6, 60), stats.norm, 1e-4),
+    ],
+)
+def test_poissons_distribution_function_is_within_its_stated_error(probes, name, means, source, error):
+    """It bisects for the uniform or normal number at which each count gives way to the next."""
+    means = np.float32(means).repeat(41).astype(float)
+    counts = np.floor(means + np.tile(np.linspace(-5, 7, 41), 60) * (means**0.5 + 1)).clip(0)
+    low, high = np.zeros((2, len(means))) + [[0], [1]]
+    for _ in range(30):
+        middle = (low + high) / 2
+        is_below = apply(probes, name, means, source.ppf(middle).clip(-6.66, 6.66)) <= counts
+        low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+    assert np.abs(low - stats.poisson.cdf(counts, means)).max() < error
+
+
 @pytest.mark.parametrize(("mean", "most"), [(0, 0), (-3, 0), (np.nan, 0), (np.inf, 1.01e6)])
 def test_a_poisson_mean_out_of_range_is_brought_into_it(probes, mean, most):
     counts = draw(probes, "poisson", mean, count=1000)

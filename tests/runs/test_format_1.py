@@ -95,7 +95,7 @@ def test_self_play_resumes_with_all_of_its_state():
 @pytest.mark.parametrize("name", [name for name in RECORDED if name != "self_play"])
 def test_a_run_resumes_to_the_weights_that_it_did(name, tmp_path, capsys):
     run = puffer.train(resume=shutil.copytree(FOLDER / name, tmp_path / "run"))
-    assert ("episodes restart" in capsys.readouterr().err) == (name == "torch_muon")  # not Ocean
+    assert ("new episodes begin" in capsys.readouterr().err) == (name == "torch_muon")  # not Ocean
     before, after = (
         opened(path / "checkpoint.safetensors")[1] for path in (FOLDER / name, run.folder)
     )

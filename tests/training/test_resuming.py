@@ -67,7 +67,7 @@ def test_a_python_env_resumes_with_new_episodes_and_says_so(tmp_path, capsys):
     first = train(Seeded, tmp_path, backend="serial")
     early = set(seeds[-8:])
     puffer.train(Seeded, resume=first.folder, total_timesteps=64 * 7)
-    assert "episodes restart" in capsys.readouterr().err
+    assert "new episodes begin" in capsys.readouterr().err
     assert not early & set(seeds[-8:])
     assert [int(row["steps"]) for row in log(tmp_path)] == list(range(64, 64 * 8, 64))
     assert opened(first.checkpoint)[1]["state.optimizer.steps"] == 14
@@ -80,7 +80,7 @@ def test_changed_ocean_envs_restart_their_episodes_but_keep_the_weights(
 ):
     first = train("cartpole", tmp_path, policy={"frame_stack": frames})
     later = puffer.train(resume=tmp_path, total_timesteps=500, learning_rate=0, **change)
-    assert "episodes restart" in capsys.readouterr().err
+    assert "new episodes begin" in capsys.readouterr().err
     assert later.steps >= 500
     np.testing.assert_equal(weights_of(later.policy), weights_of(first.policy))
 

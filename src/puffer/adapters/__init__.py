@@ -1,1 +1,1 @@
-"""Made envs as Gymnasium, Stable-Baselines3 and PettingZoo envs."""
+"""A vector env as Gymnasium, Stable-Baselines3 and PettingZoo envs."""

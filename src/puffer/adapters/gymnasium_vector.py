@@ -1,4 +1,4 @@
-"""Made envs as a Gymnasium VectorEnv."""
+"""A vector env as a Gymnasium VectorEnv."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +20,7 @@ def to_gymnasium(
     *,
     copy: bool = True,
 ) -> "GymnasiumVectorEnv":
-    """Made envs as a `gymnasium.vector.VectorEnv` with the env's own spaces. It owns them.
+    """A vector env as a `gymnasium.vector.VectorEnv` with the env's own spaces, which owns it.
 
     Args:
         envs: From `puffer.make`. Each agent of a multi-agent env appears as an env of its own,
@@ -51,7 +51,7 @@ class GymnasiumVectorEnv(VectorEnv):
         if envs.agents_per_env > 1 and mode != AutoresetMode.SAME_STEP:
             raise InvalidValue(
                 f"{envs.name} has {envs.agents_per_env} agents in an env, and one cannot wait for "
-                'a reset while the others go on; pass autoreset_mode="same_step"'
+                'a reset while the others continue; pass autoreset_mode="same_step"'
             )
         self._envs, self._copy = envs, copy
         self.num_envs, self.autoreset_mode = rows.count, mode

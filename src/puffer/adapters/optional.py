@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def to_sb3(envs: VecEnv) -> "StableBaselinesEnv":
-    """Made envs as a Stable-Baselines3 `VecEnv` with the env's own spaces. It owns them.
+    """A vector env as a Stable-Baselines3 `VecEnv` with the env's own spaces, which owns it.
 
     Each agent of a multi-agent env appears as an env of its own, so all must act on every step.
     """

@@ -1,4 +1,4 @@
-"""Made envs as the other libraries see them: each row is one env, with its own spaces."""
+"""A vector env as the other libraries see them: each row is one env, with its own spaces."""
 
 import copy
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Made envs as a Stable-Baselines3 VecEnv."""
+"""A vector env as a Stable-Baselines3 VecEnv."""
 
 import re
 import time

@@ -204,8 +204,8 @@ def episodes(subject: Subject) -> None:
                 "a truncation came before the step limit": late | ~batch.truncations,
                 "the step limit passed with no truncation": batch.truncations | ~(late & acted),
                 "the step limit passed with no reset": restarted | ~late,
-                "an env restarted with no flag": ended | ~(restarted & (lengths > 0)),
-                "a lone agent's flag came with no reset": restarted | ~ended | (by_env[1] > 1),
+                "an env was reset with no termination or truncation": ended | ~(restarted & (lengths > 0)),
+                "a lone agent was done with no reset": restarted | ~ended | (by_env[1] > 1),
                 "episode_returns is not the rewards' sum": ~ended
                 | same_bits(batch.episode_returns, returns),
                 "episode_lengths is not the actions' count": ~ended
@@ -251,8 +251,8 @@ def holds_and_partial_resets(subject: Subject) -> None:
             leaves_alone(hold, "held still", engine_of(envs).step, actions, hold)
             rows = np.repeat(hold, envs.agents_per_env)
             quiet = (batch.rewards == 0) & ~batch.terminals & ~batch.truncations
-            require(quiet | ~rows, "a held env got a reward or a flag", batch)
-            require(~(batch.env_resets & hold), "a held env restarted", batch)
+            require(quiet | ~rows, "a held env got a reward or was done", batch)
+            require(~(batch.env_resets & hold), "a held env was reset", batch)
         good = same_bits(batch.observations, twin.observations)
         require(good, f"being held changed what an env did on step {step}", batch)
 

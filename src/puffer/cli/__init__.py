@@ -19,7 +19,7 @@ from puffer.util.text import printable, say
 COMMANDS = {
     "train": "train a policy",
     "eval": "score a trained policy",
-    "sweep": "search for better settings",
+    "sweep": "search for better hyperparameters",
     "check": "find what is wrong with an env",
     "compile": "compile a Python env to C, and time it",
     "play": "play an env with the keyboard",

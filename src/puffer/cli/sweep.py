@@ -1,4 +1,4 @@
-"""Search for better settings, confirm the best on fresh seeds, and write them for --config.
+"""Search for hyperparameters, confirm the best on fresh seeds, and write them for --config.
 
 It varies the ranges under [sweep] in --config or in the env's own settings, or else ranges around
 the usual settings. A setting given as a flag stays fixed. Run the same command again to resume.

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         nargs="?",
         const="latest",
-        help="go on with a run: its folder, a checkpoint, or latest",
+        help="continue a run: its folder, a checkpoint, or latest",
     )
     either.add_argument(
         "--seeds", metavar="N", help="train N seeds across the cores; report mean and interval"

@@ -24,7 +24,7 @@ class OffPolicyConfig(TrainConfig):
     learning_starts: int = setting(100, "transitions of random play before learning", low=0)
     train_freq: int = setting(1, "steps of all the envs in a round", low=1, high=2**24)
     gradient_steps: int = setting(1, "optimizer steps after each round", low=1, high=2**24)
-    tau: float = setting(0.005, "how far a target network moves at a time", low=1e-9, high=1)
+    tau: float = setting(0.005, "the Polyak coefficient of the target networks", low=1e-9, high=1)
     n_steps: int = setting(1, "rewards summed before bootstrapping", low=1, high=10_000)
     her: bool = setting(False, "hindsight replay, for an env with goals")
 
@@ -42,10 +42,10 @@ class DqnConfig(OffPolicyConfig):
     max_grad_norm: float = redefault(TrainConfig, "max_grad_norm", 10.0)
     train_freq: int = redefault(OffPolicyConfig, "train_freq", 4)
     tau: float = redefault(OffPolicyConfig, "tau", 1.0)
-    target_update_interval: int = setting(10_000, "transitions between the target's moves", low=1)
+    target_update_interval: int = setting(10_000, "transitions between target updates", low=1)
     exploration_fraction: float = setting(0.1, "of the run, in which epsilon falls", low=0, high=1)
-    exploration_initial_eps: float = setting(1.0, "the first chance to explore", low=0, high=1)
-    exploration_final_eps: float = setting(0.05, "the last", low=0, high=1)
+    exploration_initial_eps: float = setting(1.0, "epsilon at the start", low=0, high=1)
+    exploration_final_eps: float = setting(0.05, "epsilon at the end", low=0, high=1)
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Td3Config(OffPolicyConfig):
     critics: ClassVar[int] = 2
 
     algo: str = redefault(TrainConfig, "algo", "td3")
-    action_noise: float = setting(0.1, "of exploration, in half-widths of a range", low=0, high=10)
+    action_noise: float = setting(0.1, "standard deviation of exploration noise, in half-widths of a range", low=0, high=10)
     policy_delay: int = setting(2, "gradient steps for each of the actor's", low=1)
-    target_policy_noise: float = setting(0.2, "added to the target's action", low=0, high=10)
+    target_policy_noise: float = setting(0.2, "standard deviation of target policy smoothing", low=0, high=10)
     target_noise_clip: float = setting(0.5, "the most of that noise", low=0, high=10)
 
 
@@ -77,7 +77,7 @@ class SacConfig(OffPolicyConfig):
 
     algo: str = redefault(TrainConfig, "algo", "sac")
     learning_rate: float = redefault(TrainConfig, "learning_rate", 3e-4)
-    target_update_interval: int = setting(1, "gradient steps between the targets' moves", low=1)
+    target_update_interval: int = setting(1, "gradient steps between target updates", low=1)
     ent_coef: float | None = setting(
         None, "the temperature; by default it is tuned", float, low=1e-30, high=100
     )

@@ -11,15 +11,15 @@ class PpoConfig(TrainConfig):
     standardises_advantages: ClassVar[bool] = True
 
     horizon: int = setting(128, "steps of each env in a rollout", low=1, high=2**24)
-    update_epochs: int = setting(8, "passes over each rollout", low=1, high=10_000)
-    sequence_length: int = setting(32, "steps that a recurrent policy's gradients reach", low=1)
-    gae_lambda: float = setting(0.95, "decay of the advantage trace", low=0, high=1)
-    clip_coef: float = setting(0.2, "how far a probability ratio may leave 1", low=0, high=100)
-    final_clip_coef: float | None = setting(None, "its value at the end", float, low=0, high=100)
+    update_epochs: int = setting(8, "epochs over each rollout", low=1, high=10_000)
+    sequence_length: int = setting(32, "the length of truncated BPTT, for a recurrent policy", low=1)
+    gae_lambda: float = setting(0.95, "lambda of GAE, generalised advantage estimation", low=0, high=1)
+    clip_coef: float = setting(0.2, "PPO's clip range for the probability ratio", low=0, high=100)
+    final_clip_coef: float | None = setting(None, "clip_coef at the end", float, low=0, high=100)
     ent_coef: float = setting(0.0, "weight of the entropy bonus", low=0, high=100)
-    final_ent_coef: float | None = setting(None, "its value at the end", float, low=0, high=100)
+    final_ent_coef: float | None = setting(None, "ent_coef at the end", float, low=0, high=100)
     vf_coef: float = setting(0.5, "weight of the value loss", low=0, high=1000)
-    normalize_rewards: bool = setting(True, "divide rewards by the running size of returns")
+    normalize_rewards: bool = setting(True, "divide rewards by the running RMS of returns")
     precision: str = setting("float32", "of matrix products", choices=("float32", "bfloat16"))
     torch_compile: bool = setting(False, "fuse the torch learner's operations, after a warm-up")
     teams: tuple[str, ...] | None = setting(

@@ -21,17 +21,17 @@ class PolicyConfig:
     hidden_size: int = setting(64, "units in each hidden layer", low=1, high=65_536)
     num_layers: int = setting(2, "hidden layers", low=1, high=16)
     activation: str = setting("tanh", "after each hidden layer", choices=("relu", "tanh"))
-    separate_value: bool = setting(True, "give the value its own hidden layers")
+    separate_value: bool = setting(True, "use a separate critic network")
     preprocess: str | None = setting(None, "wrappers around the env", str, choices=("atari",))
     drop: tuple[str, ...] | None = setting(None, "observation keys to leave out, as a,b.c", tuple)
     encoder: str = setting(
         "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
     )
-    core: str = setting("none", "the policy's memory", choices=("none", "lstm", "mingru"))
-    frame_stack: int = setting(1, "latest observations that it sees at once", low=1, high=256)
+    core: str = setting("none", "the recurrent layer", choices=("none", "lstm", "mingru"))
+    frame_stack: int = setting(1, "latest observations that the policy sees at once", low=1, high=256)
     action_gain: float = setting(0.01, "scale of the action layer's first weights", low=0, high=100)
     initial_log_std: float = setting(
-        -0.5, "of continuous actions, in half-widths of their range", low=-20, high=5
+        -0.5, "log standard deviation of continuous actions, in half-widths of their range", low=-20, high=5
     )
 
     @property

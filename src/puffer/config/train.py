@@ -35,29 +35,29 @@ class TrainConfig:
     seed: int = setting(
         0, "for the envs, the first weights and all sampling", low=0, high=2**63 - 1
     )
-    learner: str = setting("auto", "what trains", choices=("auto", "native", "torch"))
+    learner: str = setting("auto", "where the arithmetic runs: in C or in torch", choices=("auto", "native", "torch"))
     device: str = setting("auto", "where it trains", choices=("auto", "cpu", "cuda"))
     threads: int | None = setting(
-        None, "CPU threads; by default as many as pay", int, low=1, high=MAX_THREADS
+        None, "CPU threads; by default as many as help", int, low=1, high=MAX_THREADS
     )
     total_timesteps: int = setting(
-        500_000, "actions to train on, rounded up to whole rollouts", low=1
+        500_000, "agent steps in all, rounded up to whole rollouts", low=1
     )
     minibatch_size: int = setting(256, "samples for each optimizer step", low=16)
-    optimizer: str = setting("adam", "what turns gradients into steps", choices=("adam", "muon"))
+    optimizer: str = setting("adam", "the optimizer", choices=("adam", "muon"))
     learning_rate: float = setting(1e-3, "the optimizer's step size", low=0, high=10)
     anneal_lr: bool = setting(True, "lower the learning rate over the run")
     min_lr_ratio: float = setting(0.0, "the share of it that is left at the end", low=0, high=1)
     schedule: str = setting(
         "linear", "how rates move to their final values", choices=("linear", "cosine")
     )
-    adam_beta1: float = setting(0.9, "decay of the gradient's running mean", low=0, high=0.9999)
-    adam_beta2: float = setting(0.99, "decay of its running square", low=0, high=0.99999)
-    adam_eps: float = setting(1e-5, "added to the root of that square", low=1e-12, high=1)
+    adam_beta1: float = setting(0.9, "Adam's beta1, and Muon's momentum", low=0, high=0.9999)
+    adam_beta2: float = setting(0.99, "Adam's beta2", low=0, high=0.99999)
+    adam_eps: float = setting(1e-5, "Adam's epsilon", low=1e-12, high=1)
     max_grad_norm: float = setting(
-        0.5, "longer gradients are scaled down to this", low=1e-9, high=1e30
+        0.5, "gradient clipping: the largest global norm", low=1e-9, high=1e30
     )
-    gamma: float = setting(0.99, "the discount for each action", low=0, high=1)
+    gamma: float = setting(0.99, "the discount factor, for each agent step", low=0, high=1)
     normalize_observations: bool = setting(True, "standardise each input by running statistics")
     reward_scale: float = setting(
         1.0, "multiplies rewards, after any normalising", low=1e-12, high=1e12
@@ -69,7 +69,7 @@ class TrainConfig:
     log_interval: int | None = setting(
         None, "updates between log rows; by default it grows with the run", int, low=1
     )
-    eval_episodes: int = setting(100, "episodes in an evaluation; 0 skips the closing one", low=0)
+    eval_episodes: int = setting(100, "episodes in an evaluation; 0 skips the final one", low=0)
     eval_interval: int = setting(0, "updates between evaluations on separate envs", low=0)
     stop_at_return: float | None = setting(None, "stop once the mean return reaches this", float)
     self_play: bool = setting(False, "for two rivals: use opponents; evaluate against random play")

@@ -26,11 +26,11 @@ def _field(name: str, doc: str) -> np.ndarray:
 
 
 class VecEnv:
-    """Many envs that step together and fill one batch of arrays. `puffer.make` returns one.
+    """A vector env: many envs that step together and fill one batch. `puffer.make` returns one.
 
     The array attributes are the live buffers, with a row for each agent slot: row
-    `env * agents_per_env + agent`. A finished env restarts within the same step. With
-    device="cuda", every array is a torch tensor.
+    `env * agents_per_env + agent`. An env is reset in the same step that ends its episode. A row
+    is done if it is terminated or truncated. With device="cuda", every array is a torch tensor.
 
     Attributes:
         name: The env's name, id or header, or its creator's name.
@@ -47,11 +47,11 @@ class VecEnv:
     rewards = _field("rewards", "The rewards for the step just taken.")
     terminals = _field("terminals", "Whether the step just taken ended the episode by its rules.")
     truncations = _field("truncations", "Whether the step just taken cut the episode short.")
-    final_observations = _field("final_observations", "Where a flag is set: the last observation.")
-    episode_returns = _field("episode_returns", "Where a flag is set: the sum of the rewards.")
-    episode_lengths = _field("episode_lengths", "Where a flag is set: the actions that counted.")
-    masks = _field("masks", "Whether the row's next action counts.")
-    env_resets = _field("env_resets", "One bool an env: whether it has just restarted.")
+    final_observations = _field("final_observations", "Where a row is done: the last observation.")
+    episode_returns = _field("episode_returns", "Where a row is done: the sum of the rewards.")
+    episode_lengths = _field("episode_lengths", "Where a row is done: how many actions it took.")
+    masks = _field("masks", "Whether the row's agent acts next.")
+    env_resets = _field("env_resets", "For each env: whether it has just been reset.")
 
     def __init__(self, engine: Engine, *, seed: Any, copy: bool) -> None:
         batch = engine.batch
@@ -119,8 +119,8 @@ class VecEnv:
         """Start new episodes and return (observations, infos).
 
         An integer `seed` gives each env its own stream, and a list gives env i exactly `seed[i]`.
-        `mask`, one bool an env, resets only some. An env that has just restarted by itself keeps
-        that start, unless there is a seed or options.
+        `mask`, with a bool for each env, resets only some. Right after an autoreset, an env is not
+        reset a second time, unless there is a seed or options.
         """
         if options is not None and not isinstance(options, Mapping):
             raise InvalidType(f"options must be one dict for all the envs, not {options!r}")
@@ -207,7 +207,7 @@ class VecEnv:
         return self._engine.render(*self._indices([index]))
 
     def snapshot(self) -> bytes:
-        """All about Ocean or compiled envs, random streams and batch included, for `restore`."""
+        """The whole state of Ocean's or compiled envs, with their random streams, for `restore`."""
         if (data := self._engine.snapshot()) is None:
             raise UsageError(self._engine.why_no_snapshot)
         return data
@@ -228,8 +228,8 @@ class VecEnv:
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         is_ocean = self._engine.recipe.source.is_ocean
-        remedy = "use snapshot and restore" if is_ocean else "make new ones"
-        raise InvalidType(f"made envs cannot be copied or pickled; {remedy}")
+        remedy = "use snapshot and restore" if is_ocean else "make a new one"
+        raise InvalidType(f"a vector env cannot be copied or pickled; {remedy}")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.num_envs} x {self.name}>"

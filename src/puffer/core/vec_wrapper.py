@@ -16,7 +16,7 @@ from puffer.errors import InvalidType, InvalidValue
 
 
 class VecWrapper(VecEnv):
-    """Changes what made envs show or are sent, on any backend. It is itself a `VecEnv`.
+    """Changes what a vector env shows or is sent, on any backend. It is itself a `VecEnv`.
 
     A subclass overrides some of the three hooks, and edits the arrays in place. Each hook is given
     the indices of some rows, which with asynchronous batches are not all of them. A learner trains

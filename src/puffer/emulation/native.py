@@ -22,7 +22,7 @@ def _is_done(env: Any) -> bool:
 
 
 class NativeStepper(Stepper):
-    """Steps a PufferEnv, or made envs. Whatever it did not write in place is checked and copied."""
+    """Steps a PufferEnv, or a vector env. What it did not write in place is checked and copied."""
 
     def __init__(self, env: Any, batch: Batch) -> None:
         super().__init__(env, batch)

@@ -13,7 +13,7 @@ _HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 def choose_actions(
     model: Model, outputs: np.ndarray, legal: np.ndarray | None, rng: np.random.Generator | None
 ) -> np.ndarray:
-    """Actions as the env takes them, from the action head. With no `rng`, the likeliest."""
+    """Actions as the env takes them, from the action head. With no `rng`, the greedy ones."""
     spaces = model.spaces
     discrete, total = len(spaces.choices), sum(spaces.choices)
     actions = np.empty(

@@ -95,8 +95,8 @@ class Policy:
             action_masks: Which actions are legal. A policy trained with them needs them, unless
                 they are part of a nested `obs`.
             state: From `initial_state`; a recurrent policy needs it, and updates it in place.
-            starts: One bool a row: whether an episode starts there, which clears its state.
-            deterministic: Take the likeliest action instead of sampling one.
+            starts: For each row, whether an episode starts there, which clears its hidden state.
+            deterministic: Take the greedy action instead of sampling one.
             nested: Answer in the env's own form even for flat rows, as those of a Box are.
         """
         outputs, legal, after = self._forward("action", obs, action_masks, state, starts)

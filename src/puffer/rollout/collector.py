@@ -13,7 +13,7 @@ from puffer.rollout.env_stats import EnvStats
 class RolloutStats:
     """Totals over one rollout."""
 
-    steps: int  # actions that counted
+    steps: int  # agent steps
     episodes: int  # that ended
     returns: float
     lengths: float

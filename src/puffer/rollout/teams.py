@@ -84,6 +84,8 @@ class TeamEngine(Engine):
         ours, theirs, rows = self.batch, self._joint.batch, self.rows
         ours.observations[:] = self.layout.observations(theirs.observations[rows])
         ours.env_resets[:] = theirs.env_resets
+        if ours.episode_metrics is not None:
+            ours.episode_metrics[:] = theirs.episode_metrics
         for name in _AS_THEY_ARE:
             getattr(ours, name)[:] = getattr(theirs, name)[rows]
         if len(ended := np.flatnonzero(ours.terminals | ours.truncations)):

@@ -22,7 +22,7 @@ class Progress:
 
     Attributes:
         total_steps: The steps that the run is to take.
-        steps: The actions trained on so far.
+        steps: The agent steps trained on so far.
         updates: The updates so far, each of one rollout.
         seconds: The time in rollouts and updates.
         learn_seconds: The part of `seconds` in updates.
@@ -33,7 +33,7 @@ class Progress:
         eval_return: The mean return of the evaluation after this update, if there was one.
         rates: This update's scheduled settings, such as `learning_rate`.
         losses: This update's losses and other measures.
-        infos: The latest mean of each number in the envs' infos.
+        infos: The latest mean of each number in the envs' infos, and of an Ocean env's metrics.
         teams: If the run has teams, each one's own progress. The others are then over all agents.
     """
 

@@ -49,11 +49,11 @@ def train(
     Ctrl-C and SIGTERM first save the run, and then have their usual effect.
 
     Args:
-        env: Made envs, or whatever `puffer.make` takes. A resumed run knows its Ocean env or
+        env: A vector env, or whatever `puffer.make` takes. A resumed run knows its Ocean env or
             Gymnasium id.
         config: A file of settings, applied over the env's tuned ones.
         out: The run's folder. By default a new one under runs/; False writes nothing.
-        resume: A run's folder, a checkpoint or "latest", to go on from with its settings.
+        resume: A run's folder, a checkpoint or "latest", to continue from with its settings.
         init: A run, a checkpoint or a policy. The new run starts from its network and weights.
         policy: [policy] settings, such as {"hidden_size": 128}; or a `torch.nn.Module` of your
             own, or a callable that makes one, as docs/policies.md describes.
@@ -61,12 +61,12 @@ def train(
             PPO or A2C, as docs/extending.md describes. It needs torch.
         teams: For each team's name, a pattern of its agents' names. Each gets its own policy.
         callbacks: Each is given a `Progress` after every update, and may return True to stop.
-        eval_env: Made envs, or whatever `puffer.make` takes, to evaluate on in place of `env`.
+        eval_env: A vector env, or whatever `puffer.make` takes, to evaluate on instead of `env`.
         dashboard: Show progress, as the command does. By default only in a notebook, as a bar.
         tensorboard: Also log to tensorboard/ in the run's folder.
         wandb: Also log to Weights & Biases: True, or a project's name.
-        settings: The [train] keys, among them `algo`, `seed`, `learner`, `device` and `threads`,
-            and the arguments of `puffer.make`. They override the file.
+        settings: The hyperparameters in docs/settings.md, such as `algo`, `seed` and
+            `learning_rate`, and the arguments of `puffer.make`. They override the file.
 
     Returns:
         A record of the run, with its `policy`, `folder`, `checkpoint` and `eval_return`.
@@ -106,7 +106,7 @@ def train(
     ]
     making = [key for key in layer["vec"] if key_name(key) != "rollouts"]
     if isinstance(env, VecEnv) and (given := [*making, *layer["env"], *seeing, *make_args]):
-        raise InvalidType(f"{', '.join(given)} cannot apply to envs that are already made")
+        raise InvalidType(f"{', '.join(given)} cannot apply to a vector env that is already made")
     if isinstance(env, list | tuple):
         layer["vec"].setdefault("num_envs", len(env))
     resolved = resolved.updated({"policy": policy or {}}).updated(layer)
@@ -148,7 +148,7 @@ def train(
     except session.Interrupted as interrupted:
         run, number = interrupted.run, interrupted.signal
     if run.folder:
-        say(f"interrupted; go on with resume={str(run.folder)!r}")
+        say(f"interrupted; continue with resume={str(run.folder)!r}")
     signal.raise_signal(number)
     return run  # the caller has a handler of its own
 

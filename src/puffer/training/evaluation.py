@@ -86,7 +86,7 @@ def evaluate(
     max_episode_steps: int = _MOST_STEPS,
     **make_args: Any,
 ) -> Evaluation:
-    """Score a policy, or a checkpoint, on made envs or on whatever `puffer.make` takes.
+    """Score a policy, or a checkpoint, on a vector env or on whatever `puffer.make` takes.
 
     Each env plays a fixed number of episodes, so that short ones are not favoured. With several
     agents, the envs play `episodes / agents` games, rounded up, and every life in them counts.
@@ -100,9 +100,9 @@ def evaluate(
     random, or by their own teams' policies in `opponent`.
 
     `deterministic` is on by default, except between two policies, which would repeat one game.
-    `seed` is for the envs and for any sampled actions; with None, made envs keep their own. Other
-    keywords go to `puffer.make`, where `preprocess` and `drop` are by default the policy's, and
-    `compile` is "auto".
+    `seed` is for the envs and for any sampled actions; with None, a vector env keeps its own.
+    Other keywords go to `puffer.make`, where `preprocess` and `drop` are by default the policy's,
+    and `compile` is "auto".
     """
     episodes = checked_int("episodes", episodes)
     max_episode_steps = checked_int("max_episode_steps", max_episode_steps)
@@ -124,7 +124,7 @@ def evaluate(
             arguments |= config_of(policy).make_arguments | make_args
             engine = open_for(stack, episodes, *sort_arguments(locate(env), arguments))
         elif make_args:
-            raise InvalidType(f"{', '.join(make_args)} cannot apply to envs that are already made")
+            raise InvalidType(f"{', '.join(make_args)} cannot apply to a vector env that is already made")
         else:
             engine = engine_of(env)
             if seed is None:

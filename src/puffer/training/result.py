@@ -19,9 +19,9 @@ class Run:
         checkpoint: The latest checkpoint in it.
         learner: "native" or "torch".
         device: "cpu" or "cuda".
-        steps: The actions trained on.
+        steps: The agent steps trained on.
         seconds: The time in rollouts and updates, so without set-up, evaluations or saving.
-        eval_return: The closing evaluation's mean return; None if that was skipped.
+        eval_return: The final evaluation's mean return; None if that was skipped.
         target_return: The mean return that counts as solved, if the settings have one.
         policy: The trained policy.
         rollouts: "local" if workers or Ray actors played them, and else "central".

@@ -57,7 +57,7 @@ class Resume:
         if _stamp(self.path) != self.stamp:
             raise InvalidValue(
                 f"the run in {self.path.parent} has trained further since {self.path.name} was "
-                "read; resume it again to go on from where it is now"
+                "read; resume it again to continue from where it is now"
             )
 
     def config(self, env: object) -> Config:
@@ -99,14 +99,14 @@ class Resume:
                 raise InvalidValue(f"{name} cannot change when a run resumes; it is {value}")
         require_fit(on_single_frames(saved.models[team]).spaces, engine)
         if has_new_mask_method(saved.models[team].spaces, engine):
-            note("the run goes on with the env's action_masks(); action_masks=False ignores them")
+            note("the run continues with the env's action_masks(); action_masks=False ignores them")
 
     def restore(self, trainer: Trainer | TeamTrainer) -> None:
         saved, engine, obstacle = self.saved, trainer.engine, None
         if saved.progress["steps"] >= trainer.plan.train.total_timesteps:
             note("the run has all its steps; raise train.total_timesteps to train it further")
         if "extra_loss" in saved.state and trainer.plan.extra_loss is None:
-            note("the run goes on without its extra_loss; to keep it, give it again")
+            note("the run continues without its extra_loss; to keep it, give it again")
         if trainer.plan.ranks.size > 1:
             obstacle = "the envs are shared among ranks"
         elif saved.snapshot is None:
@@ -125,7 +125,7 @@ class Resume:
                 f"cannot resume from {self.path}: its learner's state does not fit ({error!r})"
             ) from None
         if obstacle:
-            note(f"episodes restart, because {obstacle}")
+            note(f"new episodes begin, because {obstacle}")
         if replay := trainer.replay:
             folder = run_folder.home_of(self.path) or self.path.parent
             replay_file.read(folder / run_folder.REPLAY, replay, engine, obstacle is None)

@@ -87,7 +87,7 @@ def _takes(creator: Any, parameters: Mapping[str, Any]) -> bool:
     """False for a creator that has no place for them, as one that has them built in does not."""
     try:
         signature = inspect.signature(creator)
-    except (TypeError, ValueError):  # a list of creators, made envs or compiled code
+    except (TypeError, ValueError):  # a list of creators, a vector env or compiled code
         return True
     kinds = [one.kind for one in signature.parameters.values()]
     return (

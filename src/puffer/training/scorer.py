@@ -50,7 +50,7 @@ def scorer(
     elif is_copied or not repeated:
         other = engine
     elif vec is None:
-        raise InvalidValue("to evaluate while training on made envs, pass others as eval_env")
+        raise InvalidValue("to evaluate while training on a vector env, pass another as eval_env")
     else:
         in_step = replace(vec, batch_size=None, first_ready=False, seed=SEED, rollouts="central")
         other = open_for(stack, episodes, engine.recipe, in_step)

@@ -61,7 +61,7 @@ def run(
     watch: Watch | None = None,
     ranks: Ranks = ALONE,
 ) -> Run:
-    """Train on made envs, or on whatever `make` takes. With `out=False`, nothing is written.
+    """Train on a vector env, or on whatever `make` takes. `out=False` writes nothing.
 
     `watch` is told how far each evaluation is.
     """

@@ -39,7 +39,7 @@ def make(
     compile: bool | Literal["auto"] = False,
     **unknown: Never,
 ) -> VecEnv:
-    """Make `num_envs` envs that step together.
+    """Make a vector env: `num_envs` envs that step together.
 
     Args:
         env: An Ocean name, the path of a C header, a Gymnasium id, "module:Id", "module:callable",
@@ -54,7 +54,7 @@ def make(
             usable core.
         overwork: Whether this machine may have more workers than usable cores.
         threads: How many threads step an Ocean env or a compiled one; on Ray, in each actor.
-        batch_size: How many Python envs each `recv` returns, while the others go on stepping.
+        batch_size: How many Python envs each `recv` returns, while the others keep stepping.
             "auto" is half of them, or all on backend="serial".
         first_ready: Whether `recv` returns the envs that finish first, rather than those whose
             turn it is. The order is then not reproducible.
@@ -62,8 +62,8 @@ def make(
             places; False allows them. Neither changes `copy` or the order.
         seed: For the first reset, if that is given none. None takes one from the system's entropy.
         env_args: For the callable. With a list of callables, it may hold a list for each.
-        env_kwargs: For the callable or `gymnasium.make`, or an Ocean env's parameters. It may be
-            a list with a dict for each Python env.
+        env_kwargs: For the callable or `gymnasium.make`, or an Ocean env's parameters and data. It
+            may be a list with a dict for each Python env.
         copy: Whether results are the caller's to keep. If False they are views that the next step
             overwrites, even inside a tensor made by `torch.as_tensor`.
         timeout: The seconds that one Python env may take over a step or a reset.

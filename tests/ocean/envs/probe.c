@@ -24,6 +24,8 @@ MAP(tanh)
     }
 MAP_PAIRS(pow)
 MAP_PAIRS(atan2)
+MAP_PAIRS(small_poisson)
+MAP_PAIRS(large_poisson)
 
 // No draw waits for the one before, so that the loop vectorises as a Lanes env's does.
 #define DRAW(name, call)                                          \

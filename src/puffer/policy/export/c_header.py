@@ -18,7 +18,7 @@ from puffer.policy.stacking import StackedSpaces
 
 _LITERALS = {"float": "{:.8e}f", "double": "{:.16e}", "int64_t": "{:d}", "uint64_t": "{:d}u"}
 _HEADER = Template("""\
-// A policy exported by Puffer. ${p}_act gives its likeliest action for one raw observation.
+// A policy exported by Puffer. ${p}_act gives its greedy action for one raw observation.
 #ifndef ${P}_H
 #define ${P}_H
 
