@@ -30,7 +30,8 @@ def prose(doc: str | None) -> str:
         if title in ("Args:", "Attributes:"):
             entries = re.split(r"\n(?=\S)", textwrap.dedent(body))
             pairs = (" ".join(entry.split()).split(": ", 1) for entry in entries)
-            paragraph = "\n".join(f"- `{name}`: {text}" for name, text in pairs)
+            listing = "\n".join(f"- `{name}`: {text}" for name, text in pairs)
+            paragraph = f"{title.replace('Args', 'Arguments')}\n\n{listing}"
         elif title == "Returns:":
             paragraph = f"Returns: {' '.join(body.split())}"
         paragraphs.append(paragraph)
@@ -44,7 +45,8 @@ def call(name: str, function: Any) -> str:
         for one in inspect.signature(function).parameters.values()
         if one.name not in ("self", "unknown")
     ]
-    return f"{name}{inspect.Signature(bare)}"
+    text = f"{name}{inspect.Signature(bare)}"
+    return re.sub(r"<(?:built-in function )?([\w.]+)[^>]*>", r"\1", text)  # enums and functions
 
 
 def members(kind: type, public: set[type]) -> Iterator[str]:
@@ -74,6 +76,11 @@ def api() -> str:
     classes = {value for value in found.values() if isinstance(value, type)}
     for name, value in found.items():
         parts.append(f"## {name}")
+        if not value.__module__.startswith("puffer"):
+            parts.append(
+                f"This is `{value.__module__}.{value.__name__}`, which is documented there."
+            )
+            continue
         if value not in classes or name.endswith(CONSTRUCTED):
             text = textwrap.fill(call(name, value), 80, subsequent_indent="    ")
             parts.append(f"```text\n{text}\n```")
@@ -95,9 +102,9 @@ def commands() -> str:
             if action.dest == "help" or action.help == argparse.SUPPRESS:
                 continue
             values = action.metavar or "|".join(action.choices or [action.dest.upper()])
-            values = "` or `".join(str(values).split("|")) if action.nargs != 0 else ""
-            words = " ".join([*action.option_strings, values]).strip()
-            rows.append(f"| `{words}` | {(action.help or '').replace('%%', '%')} |")
+            choices = [f"`{one}`" for one in str(values).split("|") if action.nargs != 0]
+            words = " ".join([*(f"`{one}`" for one in action.option_strings), " / ".join(choices)])
+            rows.append(f"| {words.strip()} | {(action.help or '') % vars(action)} |")
         parts += [f"## puffer {name}", prose(module.__doc__), "\n".join(rows)]
     return "\n\n".join(parts) + "\n"
 
@@ -118,7 +125,8 @@ def subset() -> str:
         functions[f"`{module}`"].add(name + "*" * (entry.implementation is None))
     tables = {f"{k.__module__}.{k.__name__}": table for k, table in registry.METHODS.items()}
     for owner, table in (tables | registry.OBJECT_METHODS).items():
-        if names := frozenset(name for name in table if not name.startswith("_")):
+        names = frozenset(name for name in table if not name.startswith("_"))
+        if names and not owner.startswith("mujoco"):  # its fields vary with its version
             methods[names].append(re.sub(r"^builtins\.|\.(_\w+|mtrand)(?=\.)", "", owner))
 
     def lines(groups: dict[str, Any]) -> str:
@@ -137,7 +145,12 @@ def subset() -> str:
         "are not listed. An unusual argument of a listed name may still send a step to Python, and "
         f"`./puffer compile ENV` then gives the reason. {GENERATED}\n\n"
         "## Functions\n\nA name with † works only on values that are constant while the env runs."
-        f"\n\n{lines(functions)}\n\n## Methods and attributes\n\n{lines(owners)}\n"
+        f"\n\n{lines(functions)}\n\n## Methods and attributes\n\n{lines(owners)}\n\n"
+        "The functions of `random` and `numpy.random` are methods of a global `Random` and a "
+        "global `RandomState`. The other methods of `Random`, such as `randint`, `choice` and "
+        "`shuffle`, are written in Python and are compiled from their source. Of MuJoCo, the "
+        "fields of `MjData` and `MjModel` are supported, and named access such as "
+        "`data.body(name).xpos`.\n"
     )
 
 

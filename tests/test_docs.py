@@ -194,7 +194,7 @@ def test_every_link_leads_to_a_file_and_its_heading():
 
 
 def test_the_generated_references_are_up_to_date():
-    """If not, run `python docs/make_reference.py`. Versions of NumPy group its names differently."""
+    """If not, run `python docs/make_reference.py`. NumPy's versions group names differently."""
     for name, write in runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["PAGES"].items():
         page, fresh = (ROOT / "docs" / name).read_text(), write()
         words = [set(re.findall(r"`(\w+)`", text)) for text in (page, fresh)]
@@ -209,7 +209,7 @@ def test_the_site_builds_in_strict_mode_with_a_search_index(tmp_path):
 
 
 def test_the_manual_uses_the_fields_own_terms():
-    avoided = r"advantage trace|likeliest|[Mm]ade envs|a flag is set|that counted|restarts within"
+    avoided = r"advantage trace|likeliest|[Mm]ade envs|a flag is set|sets (?:a|its) flag|that counted|restarts within"
     for file in [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("examples/*.py")]:
         assert not re.findall(avoided, file.read_text()), file
 

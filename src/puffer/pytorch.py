@@ -27,7 +27,7 @@ def layer_init(layer: _Layer, std: float = math.sqrt(2), bias_const: float = 0.0
 def sample_logits(
     logits: Tensor | Sequence[Tensor] | Normal, action: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Return (actions, log probabilities, entropies), drawing the actions unless they are given.
+    """Return (actions, log probabilities, entropies), sampling the actions unless they are given.
 
     `logits` is a tensor of shape (rows, choices) for a Discrete action, one such tensor for each
     index of a MultiDiscrete, or a `Normal` for a Box. The last two results have one number a row.

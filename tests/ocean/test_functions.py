@@ -120,11 +120,13 @@ def test_poisson_draws_have_their_distribution(probes, mean):
         ("large_poisson", np.geomspace(10, 1e6, 60), stats.norm, 1e-4),
     ],
 )
-def test_poissons_distribution_function_is_within_its_stated_error(probes, name, means, source, error):
+def test_poissons_distribution_function_is_within_its_stated_error(
+    probes, name, means, source, error
+):
     """It bisects for the uniform or normal number at which each count gives way to the next."""
     means = np.float32(means).repeat(41).astype(float)
     counts = np.floor(means + np.tile(np.linspace(-5, 7, 41), 60) * (means**0.5 + 1)).clip(0)
-    low, high = np.zeros((2, len(means))) + [[0], [1]]
+    low, high = np.zeros_like(means), np.ones_like(means)
     for _ in range(30):
         middle = (low + high) / 2
         is_below = apply(probes, name, means, source.ppf(middle).clip(-6.66, 6.66)) <= counts

@@ -158,7 +158,9 @@ def test_keys_dropped_from_made_envs_go_with_the_policy_too(backend):
     making = {"env_kwargs": {"cluttered": True}, "backend": backend}
     with puffer.make("Errand-v0", 1, drop=["notes", ("bag", "items")], **making) as envs:
         run = puffer.train(envs, out="run", total_timesteps=1, eval_episodes=0)
-        with pytest.raises(TypeError, match="drop cannot apply to a vector env that is already made"):
+        with pytest.raises(
+            TypeError, match="drop cannot apply to a vector env that is already made"
+        ):
             puffer.train(envs, drop="place")
     making["backend"] = "serial"
     assert puffer.evaluate(run.checkpoint, "Errand-v0", 2, **making).mean_return == 1

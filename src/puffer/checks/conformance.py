@@ -204,7 +204,8 @@ def episodes(subject: Subject) -> None:
                 "a truncation came before the step limit": late | ~batch.truncations,
                 "the step limit passed with no truncation": batch.truncations | ~(late & acted),
                 "the step limit passed with no reset": restarted | ~late,
-                "an env was reset with no termination or truncation": ended | ~(restarted & (lengths > 0)),
+                "an env was reset with no termination or truncation": ended
+                | ~(restarted & (lengths > 0)),
                 "a lone agent was done with no reset": restarted | ~ended | (by_env[1] > 1),
                 "episode_returns is not the rewards' sum": ~ended
                 | same_bits(batch.episode_returns, returns),

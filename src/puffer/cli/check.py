@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "env", metavar="ENV", help="an Ocean name, NAME.h, a Gymnasium id or module:callable"
     )
-    parser.add_argument("--steps", type=int, default=1000, metavar="N", help="to play; default: 1000")
+    parser.add_argument(
+        "--steps", type=int, default=1000, metavar="N", help="to play; default: 1000"
+    )
     parser.add_argument(
         "--timeout",
         type=float,

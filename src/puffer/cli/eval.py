@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="latest|RUN|CHECKPOINT", nargs="?", default="latest", help="the policy to score")
+    parser.add_argument(
+        "source",
+        metavar="latest|RUN|CHECKPOINT",
+        nargs="?",
+        default="latest",
+        help="the policy to score",
+    )
     parser.add_argument("--env", help="the env to play; by default the one it was trained on")
     parser.add_argument("--policy", metavar="MODULE:NAME", help="as it was given to train")
     parser.add_argument("--team", metavar="NAME", help="score one team; the others play at random")
@@ -26,11 +32,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="random|RUN|CHECKPOINT",
         help="the other side of a game, or the other teams; after self-play, by default random",
     )
-    parser.add_argument("--episodes", type=int, default=100, metavar="N", help="how many to play; default: 100")
-    parser.add_argument("--seed", type=int, metavar="N", help="for the envs; by default a fixed one")
+    parser.add_argument(
+        "--episodes", type=int, default=100, metavar="N", help="how many to play; default: 100"
+    )
+    parser.add_argument(
+        "--seed", type=int, metavar="N", help="for the envs; by default a fixed one"
+    )
     parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
     parser.add_argument("--video", type=Path, metavar="FILE", help="record play, as .gif or .mp4")
-    parser.add_argument("--video-seconds", type=float, default=20, metavar="N", help="the video's length; default: 20")
+    parser.add_argument(
+        "--video-seconds",
+        type=float,
+        default=20,
+        metavar="N",
+        help="the video's length; default: 20",
+    )
     parser.add_argument("--watch", action="store_true", help="show play in a window first")
     add_json_flag(parser)
     parser.set_defaults(settings={})

@@ -14,7 +14,13 @@ _SUFFIXES = {"onnx": ".onnx", "c": ".h"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="latest|RUN|CHECKPOINT", nargs="?", default="latest", help="the policy to write")
+    parser.add_argument(
+        "source",
+        metavar="latest|RUN|CHECKPOINT",
+        nargs="?",
+        default="latest",
+        help="the policy to write",
+    )
     parser.add_argument("--format", choices=_SUFFIXES, help="by default, each that the policy fits")
     parser.add_argument(
         "--out",

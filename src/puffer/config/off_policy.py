@@ -53,9 +53,13 @@ class Td3Config(OffPolicyConfig):
     critics: ClassVar[int] = 2
 
     algo: str = redefault(TrainConfig, "algo", "td3")
-    action_noise: float = setting(0.1, "standard deviation of exploration noise, in half-widths of a range", low=0, high=10)
+    action_noise: float = setting(
+        0.1, "standard deviation of exploration noise, in half-widths of a range", low=0, high=10
+    )
     policy_delay: int = setting(2, "gradient steps for each of the actor's", low=1)
-    target_policy_noise: float = setting(0.2, "standard deviation of target policy smoothing", low=0, high=10)
+    target_policy_noise: float = setting(
+        0.2, "standard deviation of target policy smoothing", low=0, high=10
+    )
     target_noise_clip: float = setting(0.5, "the most of that noise", low=0, high=10)
 
 

@@ -12,8 +12,12 @@ class PpoConfig(TrainConfig):
 
     horizon: int = setting(128, "steps of each env in a rollout", low=1, high=2**24)
     update_epochs: int = setting(8, "epochs over each rollout", low=1, high=10_000)
-    sequence_length: int = setting(32, "the length of truncated BPTT, for a recurrent policy", low=1)
-    gae_lambda: float = setting(0.95, "lambda of GAE, generalised advantage estimation", low=0, high=1)
+    sequence_length: int = setting(
+        32, "the length of truncated BPTT, for a recurrent policy", low=1
+    )
+    gae_lambda: float = setting(
+        0.95, "lambda of GAE, generalised advantage estimation", low=0, high=1
+    )
     clip_coef: float = setting(0.2, "PPO's clip range for the probability ratio", low=0, high=100)
     final_clip_coef: float | None = setting(None, "clip_coef at the end", float, low=0, high=100)
     ent_coef: float = setting(0.0, "weight of the entropy bonus", low=0, high=100)

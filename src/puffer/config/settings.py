@@ -28,10 +28,15 @@ class PolicyConfig:
         "auto", "how observations are read", choices=("auto", "flat", "fields", "custom")
     )
     core: str = setting("none", "the recurrent layer", choices=("none", "lstm", "mingru"))
-    frame_stack: int = setting(1, "latest observations that the policy sees at once", low=1, high=256)
+    frame_stack: int = setting(
+        1, "latest observations that the policy sees at once", low=1, high=256
+    )
     action_gain: float = setting(0.01, "scale of the action layer's first weights", low=0, high=100)
     initial_log_std: float = setting(
-        -0.5, "log standard deviation of continuous actions, in half-widths of their range", low=-20, high=5
+        -0.5,
+        "log standard deviation of continuous actions, in half-widths of their range",
+        low=-20,
+        high=5,
     )
 
     @property

@@ -35,7 +35,9 @@ class TrainConfig:
     seed: int = setting(
         0, "for the envs, the first weights and all sampling", low=0, high=2**63 - 1
     )
-    learner: str = setting("auto", "where the arithmetic runs: in C or in torch", choices=("auto", "native", "torch"))
+    learner: str = setting(
+        "auto", "where the arithmetic runs: in C or in torch", choices=("auto", "native", "torch")
+    )
     device: str = setting("auto", "where it trains", choices=("auto", "cpu", "cuda"))
     threads: int | None = setting(
         None, "CPU threads; by default as many as help", int, low=1, high=MAX_THREADS

@@ -152,7 +152,7 @@ class Batch:
     masks: np.ndarray
     env_resets: np.ndarray  # one entry an env
     action_masks: np.ndarray | None = None
-    episode_metrics: np.ndarray | None = None  # a row an env; valid once a step has restarted it
+    episode_metrics: np.ndarray | None = None  # a row an env; valid once a step has reset it
 
     def __init__(
         self, spec: Spec, num_envs: int, slab: Any = None, envs: range | None = None

@@ -34,9 +34,9 @@ class PufferEnv:
     A subclass sets the two spaces and `num_agents`, and then calls `super().__init__(buf)`. That
     gives it the arrays, with a row for each agent. They keep their values between steps.
 
-    When an agent's episode ends, `step` sets a flag, writes the last observation to
-    `final_observations` and restarts that agent. Or it sets `done`, and `puffer.make`'s envs keep
-    the last observations and call `reset`.
+    When an agent's episode ends, `step` sets its row of `terminals` or `truncations`, writes the
+    last observation to `final_observations` and resets that agent. Or it sets `done`, and
+    `puffer.make`'s envs keep the last observations and call `reset`.
 
     Attributes:
         single_observation_space: Of one agent. If it is a Dict or a Tuple, `observations` and
@@ -84,7 +84,7 @@ class PufferEnv:
 
     @cached_property
     def final_observations(self) -> Any:
-        """Where to write an agent's last observation, on the step that sets its flag."""
+        """Where to write an agent's last observation, on the step that ends its episode."""
         return self._final_observations
 
     @cached_property

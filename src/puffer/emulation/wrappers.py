@@ -151,8 +151,8 @@ def _unless_changed(env: _Emulated) -> Any:
 class GymnasiumPufferEnv(_Emulated):
     """A Gymnasium env with flat spaces, given as `env` or built by `env_creator`.
 
-    `puffer.make` needs no such wrapper, and takes the env out of one. On its own it does not
-    restart: call `reset` when `done` is set. `seed` is for the first reset that is given none.
+    `puffer.make` needs no such wrapper, and takes the env out of one. On its own it has no
+    autoreset: call `reset` when `done` is set. `seed` is for the first reset that is given none.
     """
 
     _apis = ("gymnasium",)

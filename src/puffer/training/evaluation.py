@@ -124,7 +124,9 @@ def evaluate(
             arguments |= config_of(policy).make_arguments | make_args
             engine = open_for(stack, episodes, *sort_arguments(locate(env), arguments))
         elif make_args:
-            raise InvalidType(f"{', '.join(make_args)} cannot apply to a vector env that is already made")
+            raise InvalidType(
+                f"{', '.join(make_args)} cannot apply to a vector env that is already made"
+            )
         else:
             engine = engine_of(env)
             if seed is None:
