@@ -80,7 +80,8 @@ def section(name: str) -> str:
     masked = "" if envs.action_masks is None else ", with masks"
     target, own = tuned(name).info.target_return, tuned(name).env
     given = ", ".join(f"`{key} = {value:g}`" for key, value in own.items())
-    keys = [entry.split("=")[0] for entry in Viewer(engine_of(envs), 0).keys.split()]
+    entries = Viewer(engine_of(envs), 0).keys.split()
+    keys = [re.sub(r"=.*", "", re.sub(r"(.*)=cursor", r"the arrows, \1", one)) for one in entries]
     facts = {
         "Observation": (f"{shape} {observed.dtype}", remark(name, "OBS_SHAPE")),
         "Action": (actions + masked, remark(name, "ACTIONS|CONTINUOUS")),

@@ -209,7 +209,8 @@ def test_the_site_builds_in_strict_mode_with_a_search_index(tmp_path):
 
 
 def test_the_manual_uses_the_fields_own_terms():
-    avoided = r"advantage trace|likeliest|[Mm]ade envs|a flag is set|sets (?:a|its) flag|that counted|restarts within"
+    avoided = "advantage trace|likeliest|[Mm]ade envs|that counted|restarts within"
+    avoided += "|a flag is set|sets (?:a|its) flag"
     for file in [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("examples/*.py")]:
         assert not re.findall(avoided, file.read_text()), file
 

@@ -1,5 +1,6 @@
-"""Craftax-Classic with symbolic observations, in a jitted scan. It runs in the peers' venv."""
+"""Craftax-Classic with symbolic observations, jitted. It runs in the peers' venv."""
 
+from itertools import cycle
 from typing import Any
 
 import jax
@@ -9,36 +10,36 @@ from craftax.craftax_env import make_craftax_env_from_name
 from puffer.vector.measure import Stepper
 
 STEPS = 64
+ENVS_A_WORLD = 128  # a random player lives for longer than this
 
 
-def stepper(num_envs: int, envs_a_reset: int) -> Stepper:
-    """Each step generates one world for every `envs_a_reset` envs, and deals them to those that
-    have ended. That is how Craftax's own baselines spare a jitted step a reset of every env.
+def stepper(num_envs: int) -> Stepper:
+    """Each step generates a few worlds, and deals them to the envs that have ended.
+
+    That is how Craftax's own baselines spare a step a reset of every env. The three parts are
+    jitted apart, because XLA's CPU backend makes them many times slower as one program.
     """
     env = make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=False)
-    params, worlds = env.default_params, max(1, num_envs // envs_a_reset)
-    reset = jax.vmap(lambda key: env.reset(key, params))
-    step = jax.vmap(lambda *inputs: env.step(*inputs, params))
-    keys = jax.random.split(jax.random.key(0), (STEPS, num_envs))
+    params, worlds = env.default_params, max(1, num_envs // ENVS_A_WORLD)
+    reset = jax.jit(jax.vmap(lambda key: env.reset(key, params)))
+    step = jax.jit(jax.vmap(lambda *inputs: env.step(*inputs, params)), donate_argnums=1)
+    keys = jax.random.split(jax.random.PRNGKey(0), (STEPS, num_envs))
     actions = jax.random.randint(keys[0, 0], (STEPS, num_envs), 0, env.num_actions)
+    inputs = cycle(zip(keys, keys[:, :worlds], actions, strict=True))
 
-    def advance(batch: tuple, inputs: tuple) -> tuple:
-        keys, actions = inputs
-        observations, state, rewards, ended, _ = step(keys, batch[1], actions)
-        dealt = jnp.cumsum(ended) % worlds
+    def deal(batch: Any, fresh: Any, ended: jax.Array) -> Any:
+        rows = jnp.nonzero(ended, size=worlds, fill_value=num_envs)[0]
+        return jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), batch, fresh)
 
-        def restarted(fresh: Any, old: Any) -> Any:
-            return jnp.where(ended.reshape(-1, *[1] * (old.ndim - 1)), fresh[dealt], old)
-
-        shown = jax.tree.map(restarted, reset(keys[:worlds]), (observations, state))
-        return (*shown, rewards, ended), None
-
-    scan = jax.jit(lambda batch: jax.lax.scan(advance, batch, (keys, actions))[0])
-    batch = (*jax.jit(reset)(keys[0]), jnp.zeros(num_envs), jnp.zeros(num_envs, bool))
+    deal, state = jax.jit(deal, donate_argnums=0), reset(keys[0])[1]
 
     def run() -> int:
-        nonlocal batch
-        batch = jax.block_until_ready(scan(batch))
-        return STEPS * num_envs
+        nonlocal state
+        step_keys, world_keys, actions = next(inputs)
+        observations, state, _, ended, _ = step(step_keys, state, actions)
+        _, state = jax.block_until_ready(deal((observations, state), reset(world_keys), ended))
+        return num_envs
 
+    for _ in range(2):  # the state's types settle after one step, which compiles it again
+        run()
     return run

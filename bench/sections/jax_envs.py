@@ -13,7 +13,7 @@ from puffer.vector.measure import compare
 ENVS = 1024
 # By our env: the package, its stepper, the arguments to choose from, rows for one step, the target.
 PEERS = {
-    "craft": ("craftax", "craftax_classic", [(ENVS, 16), (ENVS, 64)], 1, 20),
+    "craft": ("craftax", "craftax_classic", [(ENVS // 8,), (ENVS,)], 1, 20),
     "go": ("pgx", "pgx_go", [(ENVS // 4,), (ENVS,)], 2, 10),
 }
 
