@@ -101,14 +101,14 @@ def follow(capfd, tmp_path, monkeypatch):
 
 
 def test_the_readme_solves_cartpole_twice(follow):
-    command, _, score = follow(README)
+    command, score = follow(README)
     assert ": reached)" in command
     assert float(score) >= 475
 
 
 def test_the_tutorial_goes_from_a_python_env_to_an_exported_policy(follow):
     checked, shape, compiled, trained, scores, evaluated, _, _, docked = follow(TUTORIAL)
-    assert "no problems found" in checked and shape == "(256, 4)\n" and "times" in compiled
+    assert "no problems found" in checked and shape == "(256, 4)\n" and "same bytes" in compiled
     assert float(trained) > 0.8 and float(scores.split()[1]) > 0.9
     assert "success rate" in evaluated and Path("runs/ferry/plot.png").is_file()
     assert docked == "True\n"

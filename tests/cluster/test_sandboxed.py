@@ -17,10 +17,12 @@ def test_on_ray(name, pytestconfig):
         ray_sandbox.without_namespaces(reason)
     tests = Path(__file__).with_name(f"on_{name}.py")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
+    command += ["--exhaustive"] * pytestconfig.getoption("--exhaustive")
     done = ray_sandbox.run(
         command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     assert done.returncode == 0, done.stdout.decode()
+    print(done.stdout.decode())
 
 
 def test_the_launcher_starts_no_cluster_outside_a_sandbox():

@@ -35,7 +35,7 @@ def test_a_policy_that_was_trained_without_them_keeps_its_score_until_asked(tmp_
 def test_a_resumed_run_takes_them_up_and_says_so(tmp_path, capsys):
     run = train(Doors, tmp_path, backend="serial", action_masks=False)
     resumed = puffer.train(Doors, resume=run.folder, total_timesteps=512, eval_episodes=2)
-    assert "goes on with the env's action_masks()" in capsys.readouterr().err
+    assert "continues with the env's action_masks()" in capsys.readouterr().err
     assert resumed.eval_return == 0
 
 

@@ -93,7 +93,7 @@ SHARED = Counter()
         (Counter, {"max_agents": 2}, ValueError, "only to PettingZoo"),
         (Counter, {"env_kwargs": [{}, {}]}, ValueError, "2 entries"),
         ("CartPole-v1", {"env_args": [1]}, TypeError, "no env_args"),
-        ("cartpole", {"env_kwargs": [{}]}, TypeError, "share one dict"),
+        ("cartpole", {"env_kwargs": [{}]}, TypeError, "takes one dict"),
         ("cartpole", {"drop": ["x"]}, ValueError, "does not apply"),
     ],
 )
@@ -109,8 +109,8 @@ def test_a_keyword_that_make_lacks_is_pointed_to_env_kwargs_or_to_its_nearest():
         puffer.make("cartpole", n_envs=4)
 
 
-@pytest.mark.parametrize(("env", "remedy"), [("cartpole", "snapshot"), ("CartPole-v1", "new ones")])
-def test_made_envs_say_that_they_cannot_be_copied(env, remedy):
+@pytest.mark.parametrize(("env", "remedy"), [("cartpole", "snapshot"), ("CartPole-v1", "a new one")])
+def test_vector_envs_say_that_they_cannot_be_copied(env, remedy):
     with puffer.make(env, backend="serial") as envs, pytest.raises(TypeError, match=remedy):
         copy.deepcopy(envs)
 

@@ -84,7 +84,8 @@ class _NativeEnvs(HostedEngine):
 
     @property
     def native(self) -> NativeEnv | None:
-        return NativeEnv(self._play) if self._engine.native else None
+        native = self._engine.native
+        return native and NativeEnv(self._play, native.metric_sums)
 
     def _play(self, steps: int, play: Callable[[int, int], bool]) -> Infos:
         def unless_stopped(step: int, envs: int) -> bool:
