@@ -5,11 +5,14 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+import puffer
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -70,7 +73,8 @@ def test_the_curriculum_reaches_its_longest_corridor(run):
     assert run("curriculum.py", 1_000_000) > 0.9
 
 
-def test_trained_hunters_catch_random_prey(run):
+def test_trained_hunters_catch_random_prey(run, monkeypatch):
+    monkeypatch.setattr(puffer, "train", partial(puffer.train, compile=False))  # a long build
     assert run("teams.py", 60_000) > 7  # random hunters earn 4, give or take 1
 
 

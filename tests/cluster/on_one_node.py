@@ -108,6 +108,7 @@ class TestUnconnected:
         with pytest.raises((ValueError, TypeError), match=message):
             make("CartPole-v1", **arguments)
 
+    @pytest.mark.exhaustive
     def test_a_local_cluster_lasts_as_long_as_its_envs(self, monkeypatch):
         def init(real=ray.init, **options):
             assert all(options[key] == ray_sandbox.INIT[key] for key in ("address", "resources"))
@@ -352,6 +353,7 @@ class TestConnected:
         assert (summary["trials"], summary["failed"]) == (3, 0)
         assert summary["finalists"][0]["eval_return"] > 9
 
+    @pytest.mark.exhaustive
     def test_a_trial_with_no_room_or_whose_actor_is_lost_fails_alone(self, address, monkeypatch):
         brief = {"total_timesteps": 2000, "eval_episodes": 2, "threads": 1}
         job = Job("cartpole", Config().updated({"train": brief}))

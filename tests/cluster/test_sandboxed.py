@@ -22,7 +22,6 @@ def test_on_ray(name, pytestconfig):
         command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     assert done.returncode == 0, done.stdout.decode()
-    print(done.stdout.decode())
 
 
 def test_the_launcher_starts_no_cluster_outside_a_sandbox():

@@ -14,7 +14,7 @@ PAST_OUR_NUMBERS = ("64 bits", "too large for a float", "no finite float")
 # These are slow to build under the sanitizers, and call little C that other topics do not.
 LONG = (
     *("pandas", "reductions", "RandomState", "array operators", "unary ufuncs", "searching"),
-    *("objects", "shaping", "iterators", "binary ufuncs", "making arrays"),
+    *("objects", "shaping", "iterators", "binary ufuncs", "making arrays", "arithmetic"),
 )
 MARKS = dict.fromkeys(LONG, pytest.mark.exhaustive) if "SANITIZER_FLAGS" in os.environ else {}
 

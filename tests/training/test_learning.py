@@ -15,7 +15,7 @@ from puffer.config.files import tuned
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
 # connect4 takes half a minute to reach its target, so test_self_play.py trains it more briefly.
 GAMES = [name for name in puffer.ocean.names() if name not in (*CLASSIC, "connect4")]
-LONG = ("g2048", "craft", "go", "tetris", "kitchen")
+LONG = ("breakout", "g2048", "battle", "craft", "go", "tetris", "kitchen")
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +56,7 @@ def test_four_seeds_of_five_reach_the_target_in_gymnasiums_own_env(name):
 @pytest.mark.parametrize(
     "name", [pytest.param(one, marks=[pytest.mark.exhaustive] * (one in LONG)) for one in GAMES]
 )
+@pytest.mark.timeout(900)
 def test_two_seeds_of_three_reach_a_games_target(name):
     def score_of(seed):
         return puffer.train(name, seed=seed, threads=1).eval_return

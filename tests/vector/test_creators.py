@@ -109,7 +109,9 @@ def test_a_keyword_that_make_lacks_is_pointed_to_env_kwargs_or_to_its_nearest():
         puffer.make("cartpole", n_envs=4)
 
 
-@pytest.mark.parametrize(("env", "remedy"), [("cartpole", "snapshot"), ("CartPole-v1", "a new one")])
+@pytest.mark.parametrize(
+    ("env", "remedy"), [("cartpole", "snapshot"), ("CartPole-v1", "a new one")]
+)
 def test_vector_envs_say_that_they_cannot_be_copied(env, remedy):
     with puffer.make(env, backend="serial") as envs, pytest.raises(TypeError, match=remedy):
         copy.deepcopy(envs)

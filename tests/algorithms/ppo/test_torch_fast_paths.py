@@ -1,5 +1,7 @@
 """What the torch learner does only for speed, beside the plain way."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,13 @@ from puffer.policy.torch import networks
 pytestmark = pytest.mark.no_sanitizer
 
 
-def test_torch_compile_trains_as_eager_calls_do(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    "backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.exhaustive)]
+)
+def test_torch_compile_trains_as_eager_calls_do(backend, monkeypatch, tmp_path):
+    """Both backends trace the same graphs, and Inductor then takes half a minute to build them."""
+    torch._dynamo.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     results, graphs = [], torch._dynamo.utils.counters["stats"]["unique_graphs"]
     for torch_compile in (False, True):
