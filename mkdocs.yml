@@ -20,6 +20,7 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
       primary: teal
+extra_css: [site.css]
 plugins: [search]
 markdown_extensions:
   - pymdownx.highlight

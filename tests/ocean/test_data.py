@@ -134,3 +134,15 @@ def test_a_run_records_a_small_array_and_names_a_large_one(tmp_path, capsys, per
     said = capsys.readouterr()
     assert (json.loads(said.out)["metrics"]["arrived"] == 0) == (periods == 2)
     assert ("could not hold: env.demand" in said.err) == (periods > 2)
+
+
+def test_a_run_does_not_resume_without_an_array_that_it_could_not_record(tmp_path, capsys):
+    kwargs = {"demand": np.zeros((1000, 4, 4)), "max_steps": 20}
+    settings = {"num_envs": 2, "threads": 1, "eval_episodes": 2, "total_timesteps": 1000}
+    run = puffer.train("traffic", env_kwargs=kwargs, out=tmp_path / "run", **settings)
+    saved = run.checkpoint.read_bytes()
+    with pytest.raises(ValueError, match=r"env\.demand was too large"):
+        puffer.train(resume=run.folder, total_timesteps=3000)
+    assert run.checkpoint.read_bytes() == saved
+    resumed = puffer.train(resume=run.folder, total_timesteps=3000, env_kwargs=kwargs)
+    assert resumed.eval_return == 0 and "new episodes" not in capsys.readouterr().err

@@ -64,6 +64,16 @@ def make_arguments(saved: Checkpoint, env: str, parameters: Mapping[str, Any]) -
     return arguments
 
 
+def require_data(saved: Checkpoint, env: str, given_again: Collection[str]) -> None:
+    """Without an optional array, a resumed Ocean run would overwrite itself on another task."""
+    for name in saved.unrecorded if _is_same(saved, env) else ():
+        if name.startswith("env.") and name not in given_again:
+            raise InvalidValue(
+                f"the run's {printable(name)} was too large for its checkpoint; to resume, give "
+                "that array again, in env_kwargs or as a .npy file"
+            )
+
+
 def note_unrecorded(saved: Checkpoint, given_again: Collection[str] = ()) -> None:
     if missing := [one for one in saved.unrecorded if one not in (CREATOR, *given_again)]:
         note(f"the env is made without what the checkpoint could not hold: {', '.join(missing)}")

@@ -83,6 +83,8 @@ def run(
                 set_by_creators = _seeded_by_creators(before, engine)
             if resume:
                 given = [*engine.recipe.record().unrecorded, *(f"env.{key}" for key in config.env)]
+                if source.is_ocean:
+                    saved_env.require_data(resume.saved, source.name, given)
                 saved_env.note_unrecorded(resume.saved, given)
         # Envs are built from the script's streams, so that its seed gives the same ones each time.
         building: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
