@@ -21,7 +21,7 @@ PEERS = {
 def row(name: str, effort: Effort) -> list[str]:
     package, module, choices, rows, target = PEERS[name]
     with ExitStack() as stack:
-        if not (jax := in_own_venv(stack, "gymnax", package)):  # the former brings Gymnasium
+        if not (jax := in_own_venv(stack, "jax", "gymnax", package)):  # gymnax brings Gymnasium
             return [f"`{name}`", package, ABSENT]
         counts = dict.fromkeys([1, usable_cores()])
         timers = {str(threads): ocean_timer(name, ENVS * rows, threads) for threads in counts}
