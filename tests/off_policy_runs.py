@@ -1,13 +1,12 @@
 """Shortcuts for the tests of DQN, TD3, DDPG and SAC."""
 
-import pytest
 from learners import algorithm_for
 
 import puffer
 from puffer.config.settings import Config
 
 ENVS = {"dqn": "cartpole", "ddpg": "pendulum", "td3": "pendulum", "sac": "pendulum"}
-LEARNERS = ["native", pytest.param("torch", marks=pytest.mark.no_sanitizer)]
+LEARNERS = ["native", "torch"]
 SMALL = {"minibatch_size": 20, "buffer_size": 2000, "threads": 1, "device": "cpu"}
 
 

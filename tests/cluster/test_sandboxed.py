@@ -11,7 +11,9 @@ pytestmark = pytest.mark.no_sanitizer
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("name", ["one_node", "two_nodes"])
+@pytest.mark.parametrize(
+    "name", ["one_node", pytest.param("two_nodes", marks=pytest.mark.exhaustive)]
+)
 def test_on_ray(name, pytestconfig):
     if reason := ray_sandbox.why_unavailable(two_nodes=name == "two_nodes"):
         ray_sandbox.without_namespaces(reason)

@@ -15,6 +15,7 @@ PAST_OUR_NUMBERS = ("64 bits", "too large for a float", "no finite float")
 LONG = (
     *("pandas", "reductions", "RandomState", "array operators", "unary ufuncs", "searching"),
     *("objects", "shaping", "iterators", "binary ufuncs", "making arrays", "arithmetic"),
+    "python's random",
 )
 MARKS = dict.fromkeys(LONG, pytest.mark.exhaustive) if "SANITIZER_FLAGS" in os.environ else {}
 

@@ -15,7 +15,11 @@ from puffer.config.files import tuned
 CLASSIC = ["cartpole", "pendulum", "acrobot", "mountain_car", "mountain_car_continuous"]
 # connect4 takes half a minute to reach its target, so test_self_play.py trains it more briefly.
 GAMES = [name for name in puffer.ocean.names() if name not in (*CLASSIC, "connect4")]
-LONG = ("breakout", "g2048", "battle", "craft", "go", "tetris", "kitchen")
+LONG = ("mountain_car", "breakout", "g2048", "battle", "craft", "go", "tetris", "kitchen")
+
+
+def marked(names):
+    return [pytest.param(one, marks=[pytest.mark.exhaustive] * (one in LONG)) for one in names]
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +43,7 @@ def require_target(name, score_of, needed, seeds):
             return
 
 
-@pytest.mark.parametrize("name", CLASSIC)
+@pytest.mark.parametrize("name", marked(CLASSIC))
 def test_four_seeds_of_five_reach_the_target_in_gymnasiums_own_env(name):
     twin = tuned(name).info.gymnasium_id
     episodes = 100 if name == "pendulum" else 40  # its return depends mostly on how it starts
@@ -53,9 +57,7 @@ def test_four_seeds_of_five_reach_the_target_in_gymnasiums_own_env(name):
     require_target(name, score_of, 4, 5)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(one, marks=[pytest.mark.exhaustive] * (one in LONG)) for one in GAMES]
-)
+@pytest.mark.parametrize("name", marked(GAMES))
 @pytest.mark.timeout(900)
 def test_two_seeds_of_three_reach_a_games_target(name):
     def score_of(seed):

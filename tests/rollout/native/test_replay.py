@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from goal_envs import BitFlipping
 from gymnasium.spaces import Box, Discrete
-from off_policy_runs import LEARNERS, built
+from off_policy_runs import built
 from scripted_envs import Scripted, random_script
 
 import puffer
 
 NEVER = {"learning_starts": 10**9, "train_freq": 1}
+# The torch buffer has no C, and torch is slow to import under the sanitizers.
+LEARNERS = ["native", pytest.param("torch", marks=pytest.mark.no_sanitizer)]
 GAMMA = 0.9
 
 
@@ -121,6 +123,7 @@ def test_batches_that_wrap_around_keep_each_envs_transitions_apart(learner):
     assert (drawn["discounts"] == np.float32(GAMMA)).all()
 
 
+@pytest.mark.no_sanitizer
 def test_each_frame_of_atari_is_stored_once_and_its_stacks_come_back_whole():
     with puffer.make("ALE/Breakout-v5", preprocess="atari", backend="serial") as envs:
         agent, seen = built(envs, "dqn", learner="torch", buffer_size=100_000, **NEVER), set()
