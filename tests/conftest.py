@@ -1,5 +1,8 @@
+import gc
 import os
+import shutil
 import signal
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -29,6 +32,13 @@ def _sanitized_programs(monkeypatch, request):
         monkeypatch.setenv("CFLAGS", os.environ["SANITIZER_FLAGS"])
 
 
+def pytest_configure(config):
+    """The processes of a run share one build of each env in ocean/envs."""
+    if "PUFFER_TEST_LIBRARIES" not in os.environ:
+        folder = os.environ["PUFFER_TEST_LIBRARIES"] = tempfile.mkdtemp(prefix="puffer-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="also run the tests marked so")
 
@@ -38,3 +48,9 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("exhaustive"):
                 item.add_marker(pytest.mark.skip(reason="needs --exhaustive"))
+
+
+def pytest_collection_finish():
+    """The test modules import torch, pandas and more, which each collection would search again."""
+    gc.collect()
+    gc.freeze()

@@ -1,7 +1,9 @@
 """The built-in envs and the small ones under envs/, each compiled once a run."""
 
 import atexit
+import fcntl
 import functools
+import os
 import re
 import shutil
 import tempfile
@@ -34,8 +36,11 @@ def header(name):
 def library(name):
     if catalog.find(name):
         return catalog.library(name)
-    built = scratch() / f"{name}.so"
-    build_env(header(name), built, catalog.CSRC, ["-Werror"])
+    built = Path(os.environ["PUFFER_TEST_LIBRARIES"], f"{name}.so")
+    with built.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not built.exists():
+            build_env(header(name), built, catalog.CSRC, ["-Werror"])
     return built
 
 

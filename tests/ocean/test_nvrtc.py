@@ -1,5 +1,4 @@
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ocean import fixtures
@@ -21,12 +20,8 @@ def inexact(ptx):
 
 
 @pytest.mark.parametrize("name", [*catalog.names(), "dials", "mixed", "nim", "shop", "gauges"])
-def test_env_compiles_to_exact_arithmetic(name):
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(check_compiled, [name] * 2, ["sm_80", "sm_90"]))
-
-
-def check_compiled(name, arch):
+@pytest.mark.parametrize("arch", [pytest.param("sm_80", marks=pytest.mark.exhaustive), "sm_90"])
+def test_env_compiles_to_exact_arithmetic(name, arch):
     ptx, cubin = nvrtc.compile_env(fixtures.header(name), arch)
     assert cubin.startswith(b"\x7fELF")
     assert f".target {arch}".encode() in ptx

@@ -154,7 +154,7 @@ def scripted(observation, rng):
     return rng.integers(4) if action is None or rng.random() < 0.1 else action
 
 
-@pytest.mark.parametrize(("layout", "soups"), enumerate([3, 6, 3, 2, 2]))
+@pytest.mark.parametrize(("layout", "soups"), list(enumerate([3, 6, 3, 2, 2])))
 def test_scripted_cooks_serve_soup_in_every_layout(layout, soups):
     envs, rng = kitchen(layout=layout), np.random.default_rng(0)
     for _ in range(400):

@@ -35,12 +35,10 @@ def place(envs):
     return KINDS[piece // 4], piece % 4, x - 3, y - 4
 
 
-@pytest.mark.parametrize(
-    ("kind", "shape"),
-    zip(
-        KINDS, ["####", "## ##", ".#. ###", ".## ##.", "##. .##", "#.. ###", "..# ###"], strict=True
-    ),
-)
+SHAPES = ["####", "## ##", ".#. ###", ".## ##.", "##. .##", "#.. ###", "..# ###"]
+
+
+@pytest.mark.parametrize(("kind", "shape"), list(zip(KINDS, SHAPES, strict=True)))
 @pytest.mark.parametrize("turns", range(4))
 def test_each_piece_has_its_shape_after_turns_either_way(kind, shape, turns):
     expected = np.rot90([[mark == "#" for mark in row] for row in shape.split()], -turns)

@@ -46,7 +46,7 @@ def test_cars_are_conserved(size, load):
 
 @pytest.mark.parametrize(
     ("direction", "crossings"),
-    enumerate([(13, 9, 5, 1), (4, 5, 6, 7), (1, 5, 9, 13), (7, 6, 5, 4)]),
+    list(enumerate([(13, 9, 5, 1), (4, 5, 6, 7), (1, 5, 9, 13), (7, 6, 5, 4)])),
 )
 def test_a_car_drives_a_cell_a_step_through_green_lights(direction, crossings):
     envs = lone_car(direction, 1, turning=0, clearance=0)
