@@ -23,7 +23,8 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 @pytest.fixture(autouse=True)
 def _own_cache(monkeypatch, tmp_path_factory):
     """Whether training compiles an env depends on what is cached, so no test may find another's."""
-    monkeypatch.setenv("PUFFER_CACHE", str(tmp_path_factory.mktemp("cache")))
+    (caches := tmp_path_factory.getbasetemp() / "caches").mkdir(exist_ok=True)
+    monkeypatch.setenv("PUFFER_CACHE", tempfile.mkdtemp(dir=caches))
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,14 @@ MPE = [
     max(one.name for one in pkgutil.iter_modules(mpe2.__path__) if one.name.startswith(stem))
     for stem in ("simple_spread_v", "simple_tag_v")
 ]
+# Workers get the registry, and the tables in these would have those of every test import pandas.
+TRADING = {name: gymnasium.registry.pop(name) for name in ("forex-v0", "stocks-v0")}
+
+
+@pytest.fixture(autouse=True)
+def _trading_envs(monkeypatch):
+    for name, spec in TRADING.items():
+        monkeypatch.setitem(gymnasium.registry, name, spec)
 
 
 def is_mujoco(spec):
@@ -25,7 +33,7 @@ def is_mujoco(spec):
 
 ENVS = [
     *("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"),
-    *("Blackjack-v1", "FrozenLake-v1", "CliffWalking-v1", TAXI, "forex-v0", "stocks-v0"),
+    *("Blackjack-v1", "FrozenLake-v1", "CliffWalking-v1", TAXI, *TRADING),
     *(
         f"MinAtar/{game}-v1"
         for game in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
