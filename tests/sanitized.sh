@@ -10,6 +10,14 @@ flags="-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-re
 CFLAGS=$flags python setup.py --quiet build --build-lib "$out/lib" --build-temp "$out/temp" >/dev/null
 if [[ ${1:-} == --build ]]; then exit; fi
 
+tests=(
+    tests/core/test_actions.py tests/ocean tests/checks/test_conformance.py tests/native
+    tests/rollout/native tests/algorithms/ppo/test_native_*.py
+    tests/compiler tests/vector/compiled/test_{fallback,mujoco}.py
+)
+if [[ " $* " == *" --exhaustive "* ]]; then # most of their time goes to compiling
+    tests+=(tests/vector/compiled/test_{engine,snapshots,compiled_agents}.py)
+fi
 # Python itself is not built with ASan, so the runtime must be loaded before it.
 runtime=$(${CC:-cc} -print-file-name=libasan.so)
 if ${CC:-cc} --version | grep -q clang; then
@@ -19,6 +27,4 @@ export CC="env -u LD_PRELOAD ${CC:-cc}" # tests compile envs, and ASan would slo
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
 export SANITIZER_FLAGS=$flags # for the C that the compiler generates
 LD_PRELOAD=$runtime PYTHONPATH=$out/lib exec pytest --capture=sys \
-    -m 'not no_sanitizer' "$@" tests/core/test_actions.py tests/ocean tests/checks/test_conformance.py \
-    tests/native tests/rollout/native tests/algorithms/ppo/test_native_*.py \
-    tests/compiler tests/vector/compiled/test_{engine,fallback,snapshots,compiled_agents,mujoco}.py
+    -m 'not no_sanitizer' "$@" "${tests[@]}"

@@ -207,6 +207,7 @@ class TestConnected:
         envs.close()
         assert sorted(os.listdir(tmp_path)) == ["0", "1", "2"]
 
+    @pytest.mark.exhaustive
     def test_a_timeout_counts_one_env_and_not_the_time_between_calls(self):
         with make(fragile(4, how="hang"), timeout=1.5) as envs:
             envs.reset()
@@ -306,6 +307,7 @@ class TestConnected:
         with make("traffic", 4, env_kwargs=kwargs) as envs:
             assert logged(envs, rollouts="local") == logged(envs, rollouts="central") == expected
 
+    @pytest.mark.exhaustive
     def test_a_header_runs_and_trains_as_it_does_here(self, tmp_path):
         (tmp_path / "rules").mkdir()
         shutil.copy(catalog.header("pendulum"), tmp_path / "rules" / "swing.h")
@@ -326,6 +328,7 @@ class TestConnected:
                 envs.snapshot()
             assert history(envs) == history(here)
 
+    @pytest.mark.exhaustive
     def test_compiled_envs_give_serials_bytes_and_weights(self):
         serial = puffer.make("Taxi-v4", 5, backend="serial")
         with make("Taxi-v4", 5, num_workers=2, compile=True) as envs:

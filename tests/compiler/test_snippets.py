@@ -11,11 +11,11 @@ from puffer.compiler.model.kinds import module_of
 
 CASES = python_snippets.CASES | numpy_snippets.CASES
 PAST_OUR_NUMBERS = ("64 bits", "too large for a float", "no finite float")
-# These are slow to build under the sanitizers, and call little C that other topics do not.
+# Snippets are slow to build under the sanitizers, so these topics wait for --exhaustive there.
 LONG = (
     *("pandas", "reductions", "RandomState", "array operators", "unary ufuncs", "searching"),
     *("objects", "shaping", "iterators", "binary ufuncs", "making arrays", "arithmetic"),
-    "python's random",
+    *("python's random", "Generator", "math", "flow", "functions"),
 )
 MARKS = dict.fromkeys(LONG, pytest.mark.exhaustive) if "SANITIZER_FLAGS" in os.environ else {}
 

@@ -1,12 +1,14 @@
 """Real envs give the transitions that a plain loop over them gives."""
 
 import importlib
+import itertools
 
 import ale_py
 import gymnasium
 import minigrid  # noqa: F401
 import numpy as np
 import pytest
+from backends import BACKENDS
 from generated_spaces import assert_same
 
 from puffer.core.vec_env import engine_of
@@ -21,19 +23,17 @@ def assert_observes(envs, rows, row, want):
     np.testing.assert_equal(got, want)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "CartPole-v1",
-        "Pendulum-v1",
-        "Blackjack-v1",
-        "FrozenLake-v1",
-        "Taxi",
-        "Hopper-v5",
-        "ALE/Breakout-v5",
-        "MiniGrid-DoorKey-5x5-v0",
-        "BabyAI-GoToSeqS5R2-v0",
-    ],
+def each_env(usual, *others):
+    """Workers are slow to import an env's package, so they get `others` only with --exhaustive."""
+    marks = {("multiprocessing", name): pytest.mark.exhaustive for name in others}
+    cases = itertools.product(BACKENDS, [*usual, *others])
+    cases = [pytest.param(*case, marks=marks.get(case, ())) for case in cases]
+    return pytest.mark.parametrize(("make", "name"), cases, indirect=["make"])
+
+
+@each_env(
+    ["CartPole-v1", "Pendulum-v1", "Blackjack-v1", "MiniGrid-DoorKey-5x5-v0"],
+    *("FrozenLake-v1", "Taxi", "Hopper-v5", "ALE/Breakout-v5", "BabyAI-GoToSeqS5R2-v0"),
 )
 def test_a_gymnasium_env_matches_a_plain_loop(make, name):
     envs = make(name, len(SEEDS), env_kwargs={"max_episode_steps": 25})
@@ -68,9 +68,7 @@ def legal_actions(envs, rng):
     return (rng.random(envs.action_masks.shape) * envs.action_masks).argmax(axis=1)
 
 
-@pytest.mark.parametrize(
-    "name", ["simple_spread_v4", "simple_tag_v4", "simple_speaker_listener_v4"]
-)
+@each_env(["simple_speaker_listener_v4"], "simple_spread_v4", "simple_tag_v4")
 def test_a_parallel_env_matches_a_plain_loop(make, name):
     envs = make(f"mpe2.{name}:parallel_env", len(SEEDS), env_kwargs={"max_cycles": 6})
     raws = [importlib.import_module(f"mpe2.{name}").parallel_env(max_cycles=6) for _ in SEEDS]
@@ -97,12 +95,11 @@ def test_a_parallel_env_matches_a_plain_loop(make, name):
                     assert_observes(envs, envs.final_observations, row, seen[agent])
 
 
-@pytest.mark.parametrize(
-    "module",
-    ["pettingzoo.classic.tictactoe_v3", "pettingzoo.classic.connect_four_v3", "mpe2.simple_tag_v4"],
+@each_env(
+    ["pettingzoo.classic.tictactoe_v3"], "pettingzoo.classic.connect_four_v3", "mpe2.simple_tag_v4"
 )
-def test_a_turn_based_env_matches_agent_iter(make, module):
-    envs, raw = make(f"{module}:env"), importlib.import_module(module).env()
+def test_a_turn_based_env_matches_agent_iter(make, name):
+    envs, raw = make(f"{name}:env"), importlib.import_module(name).env()
     rng = np.random.default_rng(0)
     envs.reset(seed=SEEDS[:1])
     for episode in range(3):
