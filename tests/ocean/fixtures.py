@@ -1,11 +1,9 @@
 """The built-in envs and the small ones under envs/, each compiled once a run."""
 
-import atexit
 import fcntl
 import functools
 import os
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -23,9 +21,7 @@ FAULTS = re.findall(r"^    ([A-Z_]+),$", (FOLDER / "faulty.h").read_text(), re.M
 
 @functools.cache
 def scratch():
-    folder = tempfile.mkdtemp(prefix="puffer-tests-")
-    atexit.register(shutil.rmtree, folder)
-    return Path(folder)
+    return Path(tempfile.mkdtemp(dir=os.environ["PUFFER_TEST_LIBRARIES"]))
 
 
 def header(name):
